@@ -1,0 +1,6 @@
+"""ridged: ridge and kernel-ridge regression as a service."""
+
+import os
+
+# NumPy and SciPy each load an OpenBLAS, whose idle threads would spin against each other.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")

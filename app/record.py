@@ -1,0 +1,123 @@
+"""What a fit reports about itself: the model record and the diagnostics."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from app.errors import Notice
+
+Label = bool | int | float | str
+
+
+class Metrics(BaseModel):
+    """Weighted means over rows and targets. A classifier's are of its ±1 scores."""
+
+    mse: float
+    rmse: float
+    mae: float
+    r2: float | None = Field(description="Null when the target does not vary.")
+    error_rate: float | None = Field(None, exclude_if=lambda value: value is None)
+    confusion_matrix: list[list[float]] | None = Field(
+        None,
+        description="Weight of rows by true class (row) and predicted class (column).",
+        exclude_if=lambda value: value is None,
+    )
+
+
+class Validation(BaseModel):
+    """The estimated risk on new rows."""
+
+    method: Literal["loo", "kfold", "holdout", "group_kfold", "forward"]
+    risk: float
+    std_error: float | None
+    metrics: Metrics
+    n_samples: int = Field(description="How many rows were scored.")
+
+
+class HeldOutTest(BaseModel):
+    risk: float
+    metrics: Metrics
+    n_samples: int
+
+
+class Column(BaseModel):
+    name: str
+    type: Literal["number", "category", "boolean", "date", "text"]
+
+
+class SolverReport(BaseModel):
+    name: Literal["direct", "cg", "nystrom", "gd", "sgd"]
+    exact: bool = Field(description="False if the problem was approximated or left unfinished.")
+    converged: bool
+    rank: int | None = None
+    iterations: int | None = None
+    trace: list[float] | None = Field(
+        None, description="The objective over the sum of weights, along a descent."
+    )
+    seconds: float
+
+
+class FitRecord(BaseModel):
+    """The part of the model record that the fit decides; the registry adds name and version."""
+
+    params: dict[str, Any] = Field(description="Each option that applies, resolved.")
+    n_samples: int
+    columns: list[Column]
+    targets: list[str]
+    classes: list[Label] | None = None
+    feature_names: list[str] | None = Field(description="Null above 10,000 features.")
+    coefficients: list[float] | list[list[float]] | None
+    intercept: float | list[float]
+    relevance: dict[str, float] | None = Field(
+        description="Each column's share of the model's sensitivity; the shares sum to 1."
+    )
+    empirical_risk: float
+    baseline_risk: float
+    metrics: Metrics | None
+    validation: Validation | None
+    generalization_gap: float | None
+    test: HeldOutTest | None = None
+    solver: SolverReport
+    warnings: list[Notice]
+
+
+class Spectrum(BaseModel):
+    """Of the centred, weighted and scaled design, at the first target's alpha."""
+
+    singular_values: list[float]
+    filter_factors: list[float]
+    rank: int
+    condition_number: float | None
+    effective_degrees_of_freedom: float
+    n_samples: int = Field(description="Rows behind it; a sample for large kernel models.")
+
+
+class AlphaCurve(BaseModel):
+    alpha: list[float]
+    training_risk: list[float]
+    validation_risk: list[float]
+
+
+class LearningCurve(BaseModel):
+    n_samples: list[int]
+    training_risk: list[float]
+    validation_risk: list[float]
+
+
+class Residuals(BaseModel):
+    """Out-of-sample predictions of the first target (a classifier's first ±1 score)."""
+
+    actual: list[float]
+    predicted: list[float]
+    residual: list[float]
+
+
+class Diagnostics(BaseModel):
+    """Curves and residuals need validation, so `cv=none` leaves them null."""
+
+    spectrum: Spectrum | None
+    rss: float
+    objective: float | None = Field(description="The weighted loss plus the penalty.")
+    alpha_curve: AlphaCurve | None
+    learning_curve: LearningCurve | None
+    residuals: Residuals | None
