@@ -1,0 +1,51 @@
+# Each target installs what it needs into .venv, from the pinned versions in requirements/.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+EXTRAS := dask test bench
+
+.PHONY: serve test lint format bench lock
+.PRECIOUS: $(VENV)/.%-installed
+
+serve: $(VENV)/.service-installed
+	$(BIN)/ridged serve $(ARGS)
+
+test: lint .venv-clients/.installed
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.test-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.test-installed
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.bench-installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv. ARGS=--upgrade moves every pin; without it only changed requirements move.
+LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--no-header --no-annotate $(ARGS)
+lock:
+	$(LOCK) --output-file requirements/service.txt
+	for extra in $(EXTRAS); do \
+		$(LOCK) --extra $$extra --constraints requirements/service.txt \
+			--output-file requirements/$$extra.txt || exit; \
+	done
+
+$(BIN)/pip:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ridged needs Python 3.11 or newer: set PYTHON")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement $< --editable .
+	touch $@
+
+# Other projects' clients pin versions that conflict with ours, so they live apart.
+.venv-clients/.installed: requirements/clients.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
