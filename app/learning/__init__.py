@@ -1,0 +1,1 @@
+"""The mathematics: NumPy and SciPy only. Targets are always 2-D here."""

@@ -1,0 +1,46 @@
+"""Location and spread of each dense column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.rows import Rows, Source
+from app.learning.sweep import block_rows
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    mean: Array
+    deviation: Array  # weighted, of the population; exactly 0 for a constant
+
+    @classmethod
+    def of(cls, rows: Source) -> "ColumnStatistics":
+        origin = middle(rows.pilot.X.dense)
+
+        def sums(block: Rows) -> tuple[float, Array, Array]:
+            shifted = block.X.dense - origin
+            first = block.w @ shifted
+            return block.w.sum(), first, block.w @ np.square(shifted, out=shifted)
+
+        weight, first, second = rows.sweep(sums, block_rows(len(origin)))
+        offset = first / weight
+        return cls(origin + offset, np.sqrt(np.maximum(second / weight - offset**2, 0)))
+
+    @property
+    def unit(self) -> Array:
+        """The deviation, made safe to divide by."""
+        return np.where(self.deviation > 0, self.deviation, 1.0)
+
+
+def middle(A: Array) -> Array:
+    """A median that is one of each column's own values, so a constant shifts to exact zeros."""
+    some = A[:: max(len(A) // 32, 1)]
+    return np.sort(some, axis=0)[len(some) // 2]
+
+
+def safe_origin(A: Array) -> Array:
+    """What to subtract before squaring: zeros if all columns are near enough to 0 already."""
+    origin = middle(A)
+    far = np.abs(origin) > 8 * np.abs(A - origin).mean(axis=0)
+    return origin if far.any() else np.zeros_like(origin)

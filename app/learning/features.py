@@ -1,0 +1,85 @@
+"""A matrix of features whose left columns are dense and whose right ones may be sparse."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from app.learning.arrays import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    dense: Array
+    sparse: Any = None  # a SciPy CSR array: one-hot levels and n-grams
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def width(self) -> int:
+        return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))
+
+    def __getitem__(self, rows: slice | Array) -> "Features":
+        return Features(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+
+    def __matmul__(self, V: Array) -> Array:
+        """X V, for V of shape (width, k)."""
+        if self.sparse is None:
+            return self.dense @ V
+        split = self.dense.shape[1]
+        product: Array = self.sparse @ V[split:]
+        if split:
+            product += self.dense @ V[:split]
+        return product
+
+    def transposed_times(self, U: Array) -> Array:
+        """Xᵀ U, for U of shape (n, k)."""
+        top: Array = self.dense.T @ U
+        return top if self.sparse is None else np.vstack([top, self.sparse.T @ U])
+
+    def column_gram(self) -> Array:
+        """Xᵀ X."""
+        if self.sparse is None:
+            return self.dense.T @ self.dense
+        mixed = self.sparse.T @ self.dense
+        corner = (self.sparse.T @ self.sparse).toarray()
+        return np.block([[self.dense.T @ self.dense, mixed.T], [mixed, corner]])
+
+    def row_gram(self) -> Array:
+        """X Xᵀ."""
+        gram: Array = self.dense @ self.dense.T
+        if self.sparse is not None:
+            gram += (self.sparse @ self.sparse.T).toarray()
+        return gram
+
+    def column_squares(self, w: Array) -> Array:
+        """Σᵢ wᵢ xᵢⱼ² for each column j."""
+        top: Array = w @ np.square(self.dense)
+        return top if self.sparse is None else np.concatenate([top, w @ self.sparse.power(2)])
+
+    def shifted(self, origin: Array) -> "Features":
+        """Subtracts `origin` from the dense columns; the sparse ones must stay sparse."""
+        origin = origin[: self.dense.shape[1]]
+        return Features(self.dense - origin, self.sparse) if origin.any() else self
+
+    def weighted(self, root_weights: Array) -> "Features":
+        if (root_weights == 1).all():
+            return self
+        column = root_weights[:, None]
+        sparse = None if self.sparse is None else self.sparse.multiply(column).tocsr()
+        return Features(self.dense * column, sparse)
+
+    def toarray(self) -> Array:
+        return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
+
+    @staticmethod
+    def stack(parts: list["Features"]) -> "Features":
+        from scipy.sparse import csr_array, vstack
+
+        split = min(part.dense.shape[1] for part in parts)
+        dense = np.vstack([part.dense[:, :split] for part in parts])
+        if split == parts[0].width:
+            return Features(dense)
+        sparse = [csr_array(p.dense[:, split:]) if p.sparse is None else p.sparse for p in parts]
+        return Features(dense, vstack(sparse, format="csr"))

@@ -1,0 +1,1 @@
+"""Ways to minimise the penalised empirical risk, all behind `Solver`."""
