@@ -1,0 +1,124 @@
+"""One column of raw cells.
+
+Cells are read by plain Python functions, once for each distinct value. That keeps one
+definition of a number, a date and a category for every format and every size of table.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from app.errors import Invalid
+from app.tables.cells import Cell, Floats, Indices, shown
+from app.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Cells: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pl.Series"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a table remembers of the file or body that it came from."""
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    place: Callable[[int], str] = "row {}".format  # of a row counted from 1
+    all_text: bool = False  # the format has no types of its own, as in CSV
+    decimal_marks: tuple[str, ...] = ()  # those the file leaves possible; none if it says nothing
+    reread: Callable[[str], pl.Series] | None = None  # a column as text, if the reader typed it
+
+
+@dataclass
+class Column:
+    name: str
+    cells: Cells
+    origin: Origin
+    rows: range | Indices  # where each row stood in the origin
+
+    @cached_property
+    def written(self) -> Cells:
+        """The cells as the user wrote them: `007`, where `cells` may hold 7.0."""
+        if self.origin.reread is None:
+            return self.cells
+        return self.origin.reread(self.name).gather(np.asarray(self.rows))
+
+    @cached_property
+    def native_numbers(self) -> Floats | None:
+        """The cells as floats, NaN where empty, if they are numbers already."""
+        cells = self.cells
+        if isinstance(cells, np.ndarray):
+            return cells.astype(np.float64, copy=False)
+        if not isinstance(cells, list):
+            return cells.cast(float).to_numpy() if cells.dtype.is_numeric() else None
+        if not self._types <= {int, float, type(None)}:
+            return None
+        try:
+            return np.array(cells, dtype=np.float64)
+        except OverflowError:
+            return None
+
+    @cached_property
+    def distinct(self) -> tuple[list[Cell], Indices]:
+        """The different values, and for each row the index of its value among them."""
+        self.check_flat()
+        cells = self.cells
+        if isinstance(cells, np.ndarray):
+            values, codes = np.unique(cells, return_inverse=True)
+            return values.tolist(), codes
+        if isinstance(cells, list):
+            return self._distinct_in_list(cells)
+        return self._distinct_in_series(self.written if cells.dtype.is_numeric() else cells)
+
+    def check_flat(self) -> None:
+        """Refuse cells that hold more than one value."""
+        cells, row = self.cells, None
+        if isinstance(cells, list):
+            if self._types & {list, dict}:
+                row = next(i for i, cell in enumerate(cells) if isinstance(cell, list | dict))
+        elif not isinstance(cells, np.ndarray) and cells.dtype.to_python() in (list, dict, bytes):
+            row = int(cells.is_not_null().arg_max() or 0)
+        if row is not None:
+            raise Invalid(
+                f"The cell at {self.place(row)} holds a list, an object or bytes. "
+                "Give each value a column of its own, or leave the column out with `ignore`."
+            )
+
+    def place(self, row: int) -> str:
+        return f"{self.origin.place(int(self.rows[row]) + 1)}, column {shown(self.name)}"
+
+    def refusal(self, at_fault: np.ndarray[Any, Any], problem: str) -> Invalid:
+        """The error for the first row at fault. `problem` goes on from "The value … at …"."""
+        row = int(np.argmax(at_fault))
+        cell = self.written[row]
+        subject = "The empty cell" if cell is None else f"The value {shown(cell)}"
+        return Invalid(f"{subject} at {self.place(row)} {problem}")
+
+    @cached_property
+    def _types(self) -> set[type]:
+        return set(map(type, self.cells))
+
+    def _distinct_in_list(self, cells: list[Any]) -> tuple[list[Cell], Indices]:
+        if bool in self._types and self._types & {int, float}:  # a dict takes True for 1
+            cells = [str(cell).lower() if isinstance(cell, bool) else cell for cell in cells]
+        code_of = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+        return list(code_of), np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
+
+    def _distinct_in_series(self, cells: Any) -> tuple[list[Cell], Indices]:
+        import polars as pl
+
+        if cells.dtype.is_temporal() or cells.dtype == pl.Null:
+            cells = cells.cast(pl.String)
+        values = cells.drop_nulls().unique()
+        if cells.dtype == pl.String:
+            codes = cells.cast(pl.Enum(values)).to_physical().cast(pl.Int32)
+        else:
+            values = values.sort()
+            codes = cells.rank("dense").cast(pl.Int32) - 1
+        empty = [None] if cells.has_nulls() else []
+        return values.to_list() + empty, codes.fill_null(len(values)).to_numpy()

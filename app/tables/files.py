@@ -1,0 +1,97 @@
+"""Files: which format one is in, what it will take to read, and reading it."""
+
+from pathlib import Path
+from typing import Literal
+
+from app.errors import Invalid, Unsupported
+from app.tables.cells import shown
+from app.tables.options import ReadOptions
+from app.tables.readers.charset import as_utf8
+from app.tables.readers.layout import sniff
+from app.tables.readers.records import read_ndjson
+from app.tables.table import Table
+
+Format = Literal["csv", "tsv", "ndjson", "parquet", "arrow", "xlsx"]
+
+MEDIA_TYPES: dict[str, Format] = {
+    "text/csv": "csv",
+    "application/csv": "csv",
+    "text/tab-separated-values": "tsv",
+    "application/x-ndjson": "ndjson",
+    "application/jsonl": "ndjson",
+    "application/vnd.apache.parquet": "parquet",
+    "application/x-parquet": "parquet",
+    "application/vnd.apache.arrow.stream": "arrow",
+    "application/vnd.apache.arrow.file": "arrow",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+}
+EXTENSIONS: dict[str, Format] = {
+    "csv": "csv",
+    "txt": "csv",
+    "tsv": "tsv",
+    "tab": "tsv",
+    "ndjson": "ndjson",
+    "jsonl": "ndjson",
+    "parquet": "parquet",
+    "pq": "parquet",
+    "arrow": "arrow",
+    "arrows": "arrow",
+    "feather": "arrow",
+    "ipc": "arrow",
+    "xlsx": "xlsx",
+    "xlsm": "xlsx",
+}
+DELIMITERS: dict[Format, str] = {"csv": ",", "tsv": "\t"}
+
+
+def format_of_media_type(media_type: str) -> Format:
+    found = MEDIA_TYPES.get(media_type.partition(";")[0].strip().lower())
+    if found is None:
+        raise Unsupported(
+            f"The Content-Type {shown(media_type)} is not one that is read here. Send "
+            f"application/json, multipart/form-data or one of {', '.join(MEDIA_TYPES)}."
+        )
+    return found
+
+
+def format_of_filename(filename: str) -> Format:
+    found = EXTENSIONS.get(filename.lower().removesuffix(".gz").rpartition(".")[2])
+    if found is None:
+        raise Unsupported(
+            f"The name {shown(filename)} does not show a format that is read here. "
+            f"Send a file that ends in one of .{', .'.join(EXTENSIONS)}."
+        )
+    return found
+
+
+def read_file(content: bytes | Path, format: Format, options: ReadOptions) -> Table:
+    table = _read(content, format, options)
+    if table.n_rows == 0:
+        raise Invalid("The file has no rows of data. Send column names and at least one row.")
+    return table
+
+
+def _read(content: bytes | Path, format: Format, options: ReadOptions) -> Table:
+    # These readers load Polars, which a server that only sees JSON never needs.
+    from app.tables.readers import columnar, delimited
+
+    if format == "parquet":
+        return columnar.read_parquet(content, options)
+    data = content if isinstance(content, bytes) else content.read_bytes()
+    if format == "arrow":
+        return columnar.read_arrow(data, options)
+    if format == "xlsx":
+        from app.tables.readers.workbook import read_workbook
+
+        return read_workbook(data, options)
+    text = as_utf8(data, options.encoding)
+    if format == "ndjson":
+        return read_ndjson(text, options)
+    layout = sniff(text, options, DELIMITERS[format])
+    return delimited.DelimitedText(text, layout, layout.header_lines).read(options)
+
+
+def memory_needed(content: bytes | Path, format: Format) -> int:
+    """A cheap upper estimate of the bytes that reading and encoding the file hold at once."""
+    size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    return size * {"xlsx": 100, "parquet": 30}.get(format, 12)

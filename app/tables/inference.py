@@ -1,0 +1,96 @@
+"""What a column holds, judged from its cells. Only training asks."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from app.tables.cells import Cell, Indices, fold, is_empty, key_of, spelling
+from app.tables.column import Column
+from app.tables.dates import is_date, machine_dates
+from app.tables.numerals import is_number, plain_numbers
+
+Kind = Literal["number", "boolean", "date", "category", "text", "identifier"]
+
+_BOOLEAN_WORDS = {"true", "false", "yes", "no"}
+_BOOLEAN_LETTERS = ({"y", "n"}, {"t", "f"})
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid)|index|idx|__index_level_\d+__|unnamed[\W_]*\d*|\.\.\.1|#"
+    r"|row[\W_]?(id|no|nr|num|number|names?)?)|.*[a-z](Id|ID)"
+)
+# With fewer values than this, all being different says little.
+_MANY_VALUES = 20
+_JUDGED_VALUES = 500
+
+
+def kind_of(column: Column) -> Kind:
+    """A column that is mostly numbers or dates is one, so that its other cells are refused."""
+    if column.native_numbers is not None:
+        return "number"
+    if machine_dates(column) is not None:
+        return "date"
+    if plain_numbers(column) is not None:
+        return "number"
+    values, counts = _filled_values(column)
+    judged, judged_counts = _evenly_spread(values, counts)
+    if not values or _mostly(is_number, judged, judged_counts):
+        return "number"
+    if _mostly(
+        lambda cell: is_date(cell, column.origin.options.date_format), judged, judged_counts
+    ):
+        return "date"
+    keys = set(map(key_of, judged))
+    if keys <= _BOOLEAN_WORDS or keys in _BOOLEAN_LETTERS:
+        return "boolean"
+    if 2 * len(values) <= counts.sum():
+        return "category"
+    n_levels = len(set(map(key_of, values)))
+    if 2 * n_levels <= counts.sum():
+        return "category"
+    n_words = np.median([len(spelling(value).split()) for value in judged])
+    if n_levels >= _MANY_VALUES:
+        return "text" if n_words >= 2 else "identifier"
+    return "text" if n_words >= 4 and n_levels >= 5 else "category"
+
+
+def is_named_like_identifier(name: str) -> bool:
+    return len(name) < 100 and _IDENTIFIER_NAME.fullmatch(name.strip()) is not None
+
+
+def labels_each_row(column: Column) -> bool:
+    """Whether the cells are whole numbers or words that hardly repeat."""
+    numbers = column.native_numbers
+    if numbers is None:
+        numbers = plain_numbers(column)
+    if numbers is not None:
+        if (numbers != np.floor(numbers)).any():
+            return False
+        if np.abs(numbers).max(initial=0) < 1e15:
+            return len(np.unique(numbers)) > 0.9 * len(numbers)
+    return len({fold(str(value)) for value in column.distinct[0]}) > 0.9 * len(column.cells)
+
+
+def _filled_values(column: Column) -> tuple[list[Cell], Indices]:
+    values, codes = column.distinct
+    filled = [code for code, value in enumerate(values) if not is_empty(value)]
+    return [values[code] for code in filled], np.bincount(codes, minlength=len(values))[filled]
+
+
+def _evenly_spread(values: list[Cell], counts: Indices) -> tuple[list[Cell], Indices]:
+    """Few enough values to judge quickly, chosen whatever the order of the rows."""
+    if len(values) <= _JUDGED_VALUES:
+        return values, counts
+    order = np.array(sorted(range(len(values)), key=list(map(str, values)).__getitem__))
+    rows = np.linspace(1, counts.sum(), _JUDGED_VALUES)
+    chosen, times = np.unique(
+        order[np.searchsorted(counts[order].cumsum(), rows)], return_counts=True
+    )
+    return [values[code] for code in chosen], times
+
+
+def _mostly(passes: Callable[[Cell], bool], values: list[Cell], counts: Indices) -> bool:
+    """By rows, or by values: one placeholder in most rows does not make numbers a category."""
+    passed = np.array([passes(value) for value in values])
+    by_rows = 2 * counts[passed].sum() > counts.sum()
+    return bool(by_rows or (passed.sum() >= _MANY_VALUES / 2 and passed.mean() > 0.8))

@@ -1,0 +1,71 @@
+"""The options that say how a file is to be read."""
+
+import codecs
+from datetime import UTC, datetime
+from re import error as PatternError
+from typing import Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+ColumnType = Literal["number", "category", "date", "text"]
+
+# Python lists these among its encodings, but no file is saved in them.
+_NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "utf-7"}
+
+
+class ReadOptions(BaseModel):
+    """Each is taken from the file when left out."""
+
+    delimiter: str | None = Field(
+        None, description="The character between the cells of a CSV file; `tab` names a tab."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark of numbers written as text."
+    )
+    date_format: str | None = Field(
+        None, max_length=100, description="How dates are written, as in strftime: `%d/%m/%Y`."
+    )
+    encoding: str | None = Field(
+        None, description="The character set of a text file, such as `shift_jis`."
+    )
+    sheet: str | None = Field(
+        None,
+        coerce_numbers_to_str=True,
+        description="The sheet of an xlsx workbook, by name or by position from 1.",
+    )
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value in ("tab", "\\t"):
+            return "\t"
+        if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n\0'):
+            raise ValueError("must be one ASCII character, other than a quote or a line end")
+        return value
+
+    @field_validator("date_format")
+    @classmethod
+    def _reads_what_it_writes(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            written = datetime(2001, 2, 3, tzinfo=UTC).strftime(value)
+            has_year = datetime.strptime(written, value).year == 2001
+        except (ValueError, PatternError):
+            has_year = False
+        if not has_year:
+            raise ValueError("must be a strftime pattern with a year, such as %d/%m/%Y")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_charset(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            known = codecs.lookup(value).name not in _NOT_CHARSETS and bool("a".encode(value))
+        except (LookupError, ValueError):
+            known = False
+        if not known:
+            raise ValueError("must name a character set, such as utf-8 or windows-1252")
+        return value

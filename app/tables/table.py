@@ -1,0 +1,182 @@
+"""The one table type, in which every format meets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.errors import Invalid, Notice
+from app.tables.cells import Floats, Indices, counted, fold, key_of, listed, shown
+from app.tables.column import Column, Origin
+from app.tables.dates import read_dates
+from app.tables.inference import kind_of
+from app.tables.limits import check_width
+from app.tables.numerals import EXACT_INTEGERS, is_number, read_numbers
+from app.tables.stores import FrameStore, ListStore, MatrixStore, Store
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_NO_FILE = Origin()
+
+
+@lru_cache(maxsize=64)
+def positional_names(prefix: str, width: int) -> list[str]:
+    check_width(width)
+    return [f"{prefix}{position}" for position in range(width)]
+
+
+@dataclass(eq=False)
+class Table:
+    """Raw cells under names. What they mean is for the encoder to settle."""
+
+    store: Store
+    names: list[str]
+    rows: range | Indices  # where each row stood in the origin
+    origin: Origin = _NO_FILE
+    named: bool = True  # False when the rows came as lists
+    notices: list[Notice] = field(default_factory=list)
+    _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_matrix(cls, X: NDArray[Any], names: list[str] | None = None) -> Table:
+        """Without names this is a bare matrix, which the caller vouches is finite."""
+        labels = names or positional_names("x", X.shape[1])
+        store = MatrixStore(np.asarray(X, dtype=np.float64), labels)
+        return cls(store, labels, range(len(X)), named=names is not None)
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Any], origin: Origin = _NO_FILE) -> Table:
+        """Each column is a list of cells or a one-dimensional array."""
+        check_width(len(columns))
+        n_rows = len(next(iter(columns.values()), ()))
+        held = dict(columns)
+        for name, cells in columns.items():
+            if len(cells) != n_rows:
+                raise Invalid(
+                    f"Column {shown(name)} has {counted(len(cells), 'value')} but column "
+                    f"{shown(next(iter(columns)))} has {n_rows:,}. Give each one a value per row."
+                )
+            if type(cells) is not list and cells.dtype.kind not in "fiu":
+                held[name] = cells.tolist()
+        return cls(ListStore(held), list(held), range(n_rows), origin)
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, origin: Origin) -> Table:
+        check_width(frame.width)
+        return cls(FrameStore(frame), frame.columns, range(frame.height), origin)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    def find(self, name: str) -> str | None:
+        """The column of this name: exactly, or else ignoring case and outer spaces."""
+        if name in self._exact_names:
+            return name
+        matches = self._folded_names.get(fold(name), [])
+        if len(matches) > 1:
+            raise Invalid(
+                f"The name {shown(name)} could mean any of the columns {listed(matches)}. "
+                "Spell it exactly, or rename one of them."
+            )
+        return matches[0] if matches else None
+
+    def require(self, name: str, option: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise Invalid(
+                f"`{option}` names the column {shown(name)}, which the table does not have. "
+                + self.suggestion(name)
+            )
+        return found
+
+    def suggestion(self, name: str) -> str:
+        """A sentence for someone who asked for a column that is not here."""
+        folded = [each for each in self._folded_names if len(each) <= 100][:2_000]
+        if near := get_close_matches(fold(name)[:100], folded, cutoff=0.7):
+            return f"Did you mean {listed([self._folded_names[each][0] for each in near])}?"
+        if any(map(is_number, self.names[:20])):
+            return f"Its first row, which must name the columns, is {listed(self.names)}."
+        return f"Its columns are {listed(self.names) or 'none'}."
+
+    def take(self, rows: Indices | slice) -> Table:
+        kept = self.rows[rows] if isinstance(rows, slice) else self._row_array[rows]
+        return replace(self, store=self.store.take(rows), rows=kept)
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = Column(name, self.store.cells(name), self.origin, self.rows)
+        return self._columns[name]
+
+    def numbers(self, name: str) -> Floats:
+        """(n,), NaN where empty."""
+        return read_numbers(self.column(name))[0]
+
+    def number_block(self, names: list[str], decimals: Mapping[str, str]) -> tuple[Floats, bool]:
+        """Number columns as (n, k) in C order, NaN where empty, and whether any cell is empty.
+
+        `decimals` holds the marks settled in training. The block may be the table's own memory.
+        """
+        if names and self.store.numeric_names.issuperset(names):
+            block = self.store.block(names)
+            # One fast pass shows that no value is missing, infinite or too large to be exact.
+            flat = block.reshape(-1)
+            with np.errstate(over="ignore", invalid="ignore"):
+                if flat @ flat < EXACT_INTEGERS**2:
+                    return block, False
+            for position in np.flatnonzero((np.abs(block) >= EXACT_INTEGERS).any(axis=0)):
+                self.numbers(names[position])
+        else:
+            columns = [read_numbers(self.column(name), decimals.get(name))[0] for name in names]
+            block = np.stack(columns, axis=1) if columns else np.empty((self.n_rows, 0))
+        return block, bool(np.isnan(block).any())
+
+    def ordinals(self, name: str) -> Floats:
+        """A number or date column as floats that sort as it does."""
+        column = self.column(name)
+        values = (read_dates if kind_of(column) == "date" else read_numbers)(column)[0]
+        if np.isnan(values).any():
+            raise column.refusal(
+                np.isnan(values),
+                "gives its row no place in `order_by`. Fill it in or drop the row.",
+            )
+        return values
+
+    def group_keys(self, name: str) -> NDArray[np.uint64]:
+        """A key for each row that depends on its value alone, so partitions agree on it."""
+        values, codes = self.column(name).distinct
+        digests = (blake2b(key_of(value).encode(), digest_size=8).digest() for value in values)
+        return np.frombuffer(b"".join(digests), dtype="<u8")[codes]
+
+    @cached_property
+    def _row_array(self) -> Indices:
+        rows = self.rows
+        return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+
+    @cached_property
+    def _exact_names(self) -> set[str]:
+        return set(self.names)
+
+    @cached_property
+    def _folded_names(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for name in self.names:
+            folded.setdefault(fold(name), []).append(name)
+        return folded
+
+
+@dataclass
+class Dataset:
+    """Rows, with the targets and weights that came beside them rather than among their columns."""
+
+    X: Table
+    y: Table | None = None
+    weights: Floats | None = None
