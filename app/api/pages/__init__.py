@@ -1,0 +1,63 @@
+"""The web pages: the model list with its upload form, the reports, and the API browser."""
+
+from itertools import islice
+
+from fastapi import APIRouter
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.api.pages.render import SWAGGER_POLICY, page, static_file
+from app.api.service import service_of
+from app.errors import Damaged
+from app.registry.catalog import Entry
+
+NAMES_PER_PAGE = 50
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+def home(request: Request, after: str = "") -> Response:
+    entries = list(islice(service_of(request).registry.entries(after), NAMES_PER_PAGE + 1))
+    listed = entries[:NAMES_PER_PAGE]
+    return page(
+        "home.html",
+        entries=[(entry, _aliases(entry)) for entry in listed],
+        next=listed[-1].name if entries[NAMES_PER_PAGE:] else None,
+    )
+
+
+@router.get("/models/{ref}/report")
+async def report(request: Request, ref: str) -> Response:
+    from app.api.pages.report import report_page
+
+    service = service_of(request)
+    stored = await service.models.get(ref)
+    needs_key = service.settings.api_key is not None
+    async with service.computing:
+        return await run_in_threadpool(report_page, stored, _origin(request), needs_key)
+
+
+@router.get("/docs")
+def docs() -> Response:
+    return page("docs.html", SWAGGER_POLICY)
+
+
+@router.get("/static/{name}")
+async def static(request: Request, name: str) -> Response:
+    return await static_file(name, request.scope)
+
+
+def _aliases(entry: Entry) -> dict[str, int] | None:
+    """None if they cannot be read, so that one damaged name does not take the list down."""
+    try:
+        return entry.state().aliases
+    except Damaged:
+        return None
+
+
+def _origin(request: Request) -> str:
+    """The service's address as the visitor sees it, also behind a proxy that ends TLS."""
+    secure = request.headers.get("x-forwarded-proto") == "https"
+    return f"{'https' if secure else 'http'}://{request.url.netloc}"

@@ -1,0 +1,92 @@
+"""One model's report: gathers what its template shows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from starlette.responses import Response
+
+from app import summary
+from app.api.pages.example import curl_line
+from app.api.pages.figures import error_plots, fit_plots
+from app.api.pages.render import page
+from app.record import Diagnostics, FitRecord, Label
+from app.registry.store import StoredModel
+
+MOST_EFFECTS = 12
+MOST_CLASSES = 12
+LONGEST_SETTING = 200
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """The commonest classes' part of the confusion matrix."""
+
+    classes: Sequence[Label]
+    rows: list[list[float]]
+    totals: list[float]
+
+
+def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
+    record, diagnostics = stored.model.record, stored.model.diagnostics()
+    return page(
+        "report.html",
+        version=stored.version,
+        origin=stored.origin,
+        record=record,
+        description=summary.description(record),
+        verdict=summary.verdict(record),
+        risks=summary.risks(record),
+        effects=summary.effects(record, MOST_EFFECTS),
+        confusion=_confusion(record),
+        error_plots=error_plots(record, diagnostics),
+        fit_plots=list(fit_plots(record, diagnostics)),
+        settings={name: _setting(v) for name, v in record.params.items() if v is not None},
+        solution=_solution(record, diagnostics),
+        curl=curl_line(stored, origin, needs_key),
+    )
+
+
+def _confusion(record: FitRecord) -> Confusion | None:
+    metrics = record.validation.metrics if record.validation else record.metrics
+    if not (record.classes and metrics and (matrix := metrics.confusion_matrix)):
+        return None
+    totals = [sum(row) for row in matrix]
+    shown = sorted(sorted(range(len(totals)), key=lambda i: -totals[i])[:MOST_CLASSES])
+    return Confusion(
+        [record.classes[i] for i in shown],
+        [[matrix[i][j] for j in shown] for i in shown],
+        [totals[i] for i in shown],
+    )
+
+
+def _setting(value: object) -> str:
+    match value:
+        case float():
+            return summary.number(value)
+        case str():
+            return value
+        case list():
+            text = ", ".join(map(_setting, value))
+        case dict():
+            text = ", ".join(f"{key}: {_setting(item)}" for key, item in value.items())
+        case _:
+            return json.dumps(value)
+    return text if len(text) <= LONGEST_SETTING else f"{text[:LONGEST_SETTING]}…"
+
+
+def _solution(record: FitRecord, diagnostics: Diagnostics) -> dict[str, str]:
+    solver, spectrum = record.solver, diagnostics.spectrum
+    figures = {
+        "Iterations": solver.iterations,
+        "Seconds": solver.seconds,
+        "Condition number": spectrum and spectrum.condition_number,
+        "Residual sum of squares": diagnostics.rss,
+        "Objective, with the penalty": diagnostics.objective,
+        "Generalisation gap": record.generalization_gap,
+    }
+    outcome = "exact" if solver.exact else "approximate" if solver.converged else "stopped short"
+    return {
+        "Solver": f"{solver.name}, {outcome}",
+        **{name: summary.number(value) for name, value in figures.items() if value is not None},
+    }
