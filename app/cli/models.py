@@ -1,0 +1,92 @@
+"""`ridged models`, `show` and `delete`: what the registry holds."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.service import DEFAULT_URL, AsJson, ModelRef, Service, Url, model_path
+from app.cli.terminal import ExitCode, fail, print_json, print_table, say, warn
+
+MOST_EFFECTS = 8
+BAR_WIDTH = 20
+STYLES = {"good": "bold green", "fair": "bold yellow", "poor": "bold red", "unknown": "bold"}
+
+
+def models(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """List the models, with their versions and aliases."""
+    entries = list(_entries(Service(url)))
+    if as_json:
+        print_json({"models": entries})
+    elif entries:
+        print_table(["Name", "Newest", "Versions", "Aliases"], map(_row, entries))
+    else:
+        say("There are no models yet. Fit one with: ridged fit FILE --target COLUMN")
+
+
+def show(model: ModelRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """Say how good a model is, and which columns matter."""
+    print_model(Service(url), model, as_json)
+
+
+def delete(
+    model: ModelRef,
+    every_version: Annotated[bool, typer.Option("--all", help="Delete every version.")] = False,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Delete one version, or with --all a name and all its versions."""
+    if every_version == (":" in model or "@" in model):
+        fail("Give one version, such as houses:3, or a bare name with --all.", ExitCode.USAGE)
+    Service(url).call("DELETE", model_path(model), params={"all": True} if every_version else None)
+    say(f"Deleted {model}.")
+
+
+def print_model(service: Service, ref: str, as_json: bool) -> None:
+    reply = service.call("GET", model_path(ref))
+    if as_json:
+        print_json(reply)
+    else:
+        _print_summary(reply)
+        say(f"\nReport: {service.link(model_path(reply['model'], 'report'))}")
+
+
+def _print_summary(reply: dict[str, Any]) -> None:
+    from app import summary
+    from app.record import FitRecord
+
+    record = FitRecord.model_validate(reply)
+    verdict = summary.verdict(record)
+    say(reply["model"], "bold")
+    say(f"{summary.description(record)}.\n")
+    say(f"{verdict.headline}.", STYLES[verdict.grade])
+    say(f"{verdict.explanation}\n")
+    print_table(
+        ["", ""], [(name, summary.number(risk)) for name, risk in summary.risks(record).items()]
+    )
+    if effects := summary.effects(record, MOST_EFFECTS):
+        say()
+        print_table(
+            ["Largest effects", "", "", ""],
+            [
+                (e.column, f"{e.share:4.0%}", "■" * round(BAR_WIDTH * e.share), e.slope)
+                for e in effects
+            ],
+        )
+    if record.warnings:
+        say()
+        warn(notice.message for notice in record.warnings)
+
+
+def _entries(service: Service) -> Iterator[dict[str, Any]]:
+    page = service.call("GET", "/models")
+    yield from page["models"]
+    while page["next"] is not None:
+        page = service.call("GET", "/models", params={"cursor": page["next"]})
+        yield from page["models"]
+
+
+def _row(entry: dict[str, Any]) -> list[str]:
+    aliases = "damaged on disk"
+    if entry["aliases"] is not None:
+        aliases = ", ".join(f"{alias}={version}" for alias, version in entry["aliases"].items())
+    return [entry["name"], str(entry["latest"]), str(len(entry["versions"])), aliases]

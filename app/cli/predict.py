@@ -1,0 +1,112 @@
+"""`ridged predict`: a table of rows in, a table of predictions out."""
+
+import csv
+import json
+import sys
+from contextlib import suppress
+from io import StringIO
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx
+import typer
+
+from app.cli.options import SchemaOptions
+from app.cli.progress import TABLE_FILE, progress_bar
+from app.cli.service import DEFAULT_URL, AsJson, ModelRef, Service, Url
+from app.cli.terminal import ExitCode, fail, print_table, remarks, results, say, warn
+from app.tables.options import ReadOptions
+
+MEDIA_TYPE_OF_SUFFIX = {
+    ".csv": "text/csv",
+    ".json": "application/json",
+    ".arrow": "application/vnd.apache.arrow.file",
+}
+ROWS_ON_A_TERMINAL = 30
+
+Interval = Annotated[
+    float | None, typer.Option(help="Add bounds that cover this share of rows, such as 0.9.")
+]
+Keep = Annotated[
+    list[str] | None, typer.Option(help="An input column to copy. Repeat it for several.")
+]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A .csv, .json or .arrow file to write.")
+]
+
+read_options = SchemaOptions(ReadOptions)
+
+
+@read_options
+def predict(
+    model: ModelRef,
+    file: Annotated[Path, TABLE_FILE],
+    interval: Interval = None,
+    keep: Keep = None,
+    output: Output = None,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+    **options: Any,
+) -> None:
+    """Predict each row of a table. Prints CSV, or on a terminal the first rows."""
+    suffix = ".json" if as_json else output.suffix.lower() if output else ".csv"
+    if suffix not in MEDIA_TYPE_OF_SUFFIX:
+        raise typer.BadParameter("End it in .csv, .json or .arrow.", param_hint="--output")
+    given = {"model": model, "interval": interval, "keep": keep, **read_options.fields(options)}
+    with (
+        progress_bar() as bar,
+        bar.upload(file, then="predicting") as files,
+        Service(url).stream(
+            "POST",
+            "/predict",
+            params={name: value for name, value in given.items() if value is not None},
+            files=files,
+            headers={"Accept": MEDIA_TYPE_OF_SUFFIX[suffix]},
+        ) as response,
+    ):
+        bar.close()
+        if output:
+            _save(response, output)
+        elif results.is_terminal:
+            _preview(response, n_kept=len(keep or []))
+        else:
+            sys.stdout.buffer.writelines(response.iter_bytes())
+    # A JSON reply holds these itself.
+    if risk := response.headers.get("ridged-empirical-risk"):
+        say(f"Risk on the rows with true values: {float(risk):.6g}", console=remarks)
+    warn(each["message"] for each in json.loads(response.headers.get("ridged-warnings", "[]")))
+
+
+def _save(response: httpx.Response, output: Path) -> None:
+    """Written aside and renamed, so that a broken transfer leaves an earlier file whole."""
+    partial = output.with_name(f".{output.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(response.iter_bytes())
+        partial.replace(output)
+    except OSError as error:
+        fail(f"Cannot write {output}: {error.strerror}.", ExitCode.FAILED)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _preview(response: httpx.Response, n_kept: int) -> None:
+    text = response.read().decode()
+    if response.headers["content-type"] == "application/json":
+        say(text)
+        return
+    csv.field_size_limit(len(text))
+    rows = csv.reader(StringIO(text, newline=""))
+    header, shown = next(rows), islice(rows, ROWS_ON_A_TERMINAL)
+    print_table(header, ([*row[:n_kept], *map(_rounded, row[n_kept:])] for row in shown))
+    if n_more := sum(1 for _ in rows):
+        say(f"… and {n_more:,} more. Use --output FILE or a pipe to get them all.", "dim")
+
+
+def _rounded(cell: str) -> str:
+    with suppress(ValueError):
+        if "." in cell:
+            return f"{float(cell):.7g}"
+    return cell

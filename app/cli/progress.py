@@ -1,0 +1,81 @@
+"""One progress bar on standard error, for an upload and the work that follows it."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import typer
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from app.cli.terminal import printable, remarks
+
+TABLE_FILE = typer.Argument(
+    help="CSV, TSV, NDJSON, Parquet, Arrow or xlsx, gzipped or not; - reads CSV from a pipe.",
+    exists=True,
+    dir_okay=False,
+    allow_dash=True,
+)
+
+
+@dataclass
+class CountedFile:
+    """Reports how much has been read. Having no descriptor, it is sent in chunks, as pipes must."""
+
+    file: IO[bytes]
+    report: Callable[[int], None]
+    n_read: int = 0
+
+    def read(self, size: int) -> bytes:
+        chunk = self.file.read(size)
+        self.n_read += len(chunk)
+        self.report(self.n_read)
+        return chunk
+
+
+class Bar:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._task = progress.add_task("", total=1)
+
+    def show(self, stage: str, done: float) -> None:
+        # At 100%, Rich would take the whole task for finished and stop its clock.
+        description = printable(stage.capitalize())
+        self._progress.update(self._task, description=description, completed=min(done, 0.999))
+
+    @contextmanager
+    def upload(self, path: Path, then: str) -> Iterator[dict[str, Any]]:
+        """The `files` of a request. The service tells the format from the file's name."""
+        is_stdin = str(path) == "-"
+        size = 0 if is_stdin else path.stat().st_size  # A pipe's is zero.
+
+        def report(n_read: int) -> None:
+            if n_read == size:
+                self.show(then, 0)
+            else:
+                self.show("uploading", size and n_read / size)
+
+        name = path.name if path.suffix or size else "piped.csv"
+        with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as file:
+            yield {"file": (name, CountedFile(file, report))}
+
+    def close(self) -> None:
+        self._progress.stop()
+
+
+@contextmanager
+def progress_bar() -> Iterator[Bar]:
+    """Shows only on a terminal, and leaves nothing behind."""
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=remarks,
+        transient=True,
+        redirect_stdout=False,
+        disable=not remarks.is_terminal,
+    ) as progress:
+        yield Bar(progress)
