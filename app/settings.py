@@ -32,7 +32,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="RIDGED_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     models_dir: Path = Path("models")
     workers: PositiveInt = 1
 
@@ -44,13 +44,13 @@ class Settings(BaseSettings):
     max_upload: Bytes = ByteSize(16 * 2**30)
     upload_timeout: PositiveFloat = 30
     max_fits: PositiveInt = 2
-    max_queue: int = Field(32, ge=0)
+    max_queue: int = Field(default=32, ge=0)
 
     data_dir: DirectoryPath | None = None
     dask_scheduler: str | None = None
 
     access_log: bool = True
-    shutdown_grace: int = Field(10, ge=0)
+    shutdown_grace: int = Field(default=10, ge=0)
 
     @property
     def cache_memory(self) -> int:

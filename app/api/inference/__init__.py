@@ -1,0 +1,1 @@
+"""The Open Inference Protocol, under /v2, with binary tensors."""

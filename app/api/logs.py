@@ -1,0 +1,80 @@
+"""Logs as JSON lines on standard error. They never hold a header, a query string or a body."""
+
+import asyncio
+import logging
+import sys
+from contextlib import suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+FLUSH_SECONDS = 0.1
+LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+# Writes up to this size are atomic on a pipe, so that processes do not split each other's lines.
+ATOMIC_BYTES = 4096
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            "pid": record.process,
+            "request_id": request_id.get(),
+            "traceback": record.exc_info and self.formatException(record.exc_info),
+            **getattr(record, "facts", {}),
+        }
+        given = {key: value for key, value in line.items() if value is not None}
+        return orjson.dumps(given, option=orjson.OPT_UTC_Z).decode()
+
+
+LOG_CONFIG: dict[str, Any] = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": f"{__name__}.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "INFO"},
+    # Its warnings quote bytes of the body.
+    "loggers": {"python_multipart": {"level": "CRITICAL"}},
+}
+
+
+class AccessLog:
+    """A line for each request, written in batches: `logging` would cost more than a prediction."""
+
+    def __init__(self) -> None:
+        self._lines = bytearray()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, request_id: str, method: str, path: str, status: int, seconds: float) -> None:
+        entry = {
+            "time": datetime.now(UTC),
+            "level": "info",
+            "message": "request",
+            "request_id": request_id,
+            "method": method,
+            "path": path[:200],
+            "status": status,
+            "microseconds": int(seconds * 1e6),
+        }
+        line = orjson.dumps(entry, option=LINE)
+        if len(self._lines) + len(line) > ATOMIC_BYTES:
+            self._write()
+        self._lines += line
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        self._timer = None
+        self._write()
+
+    def _write(self) -> None:
+        with suppress(OSError):  # A full or closed log must not fail requests.
+            sys.stderr.buffer.write(self._lines)
+            sys.stderr.buffer.flush()
+        self._lines.clear()

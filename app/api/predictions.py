@@ -1,0 +1,74 @@
+"""The question that `/predict` asks, and its answer as JSON or as a table."""
+
+from dataclasses import dataclass
+from typing import IO, Any
+
+import orjson
+from pydantic import ConfigDict, Field
+
+from app.api.questions import Headers, Query
+from app.api.table_replies import ARROW_STREAM, CSV, write_table
+from app.errors import Invalid
+from app.model import Prediction
+from app.registry.store import StoredModel
+from app.tables.options import ReadOptions
+from app.tables.table import Dataset
+from app.training.jobs.payload import Payload
+from app.training.jobs.supervision import BudgetedMonitor
+from app.training.jobs.validation import validated
+from app.training.options import Names
+
+JSON = "application/json"
+# Rows are predicted apart from each other, so a large file gains nothing by being read whole.
+WHOLE_FILE_BYTES = 2 * 2**30
+
+
+class PredictOptions(ReadOptions):
+    model_config = ConfigDict(extra="forbid")
+
+    model: str = Field(description="A ref: `houses`, `houses:3` or `houses@prod`.")
+    interval: float | None = Field(
+        None, gt=0, lt=1, description="Adds `lower` and `upper`, which cover this share of rows."
+    )
+    keep: Names | None = Field(None, description="Input columns to copy into a CSV or Arrow reply.")
+
+
+@dataclass(slots=True)
+class PredictQuestion:
+    payload: Payload
+    media_type: str  # Of the reply.
+
+    def read(self, monitor: BudgetedMonitor | None) -> Query[PredictOptions]:
+        data, fields = self.payload.open(monitor)
+        options = validated(PredictOptions, fields)
+        if data is not None:
+            return Query(options.model, data, options)
+        parts = None
+        if monitor is not None and self.media_type in (CSV, ARROW_STREAM):
+            parts = self.payload.partitions(options, min(monitor.memory, WHOLE_FILE_BYTES))
+        return Query(options.model, parts or self.payload.read_file(options, monitor), options)
+
+    def answer(self, query: Query[PredictOptions], stored: StoredModel, body: IO[bytes]) -> Headers:
+        interval, keep = query.options.interval, query.options.keep
+        if self.media_type != JSON:
+            return write_table(body, self.media_type, stored, query.rows, interval, keep or ())
+        if keep:
+            raise Invalid("`keep` applies to table replies. Send `Accept: text/csv`, or drop it.")
+        assert isinstance(query.rows, Dataset)
+        prediction = stored.model.predict(query.rows, interval)
+        body.write(orjson.dumps(_reply(stored, prediction), option=orjson.OPT_SERIALIZE_NUMPY))
+        return {"content-type": JSON}
+
+
+def _reply(stored: StoredModel, prediction: Prediction) -> dict[str, Any]:
+    reply: dict[str, Any] = {"model": str(stored.version), "predictions": prediction.predictions}
+    if prediction.scores is not None:
+        reply["scores"] = prediction.scores
+    if prediction.lower is not None:
+        reply.update(lower=prediction.lower, upper=prediction.upper)
+    if prediction.metrics is not None:
+        reply.update(
+            empirical_risk=prediction.empirical_risk, metrics=prediction.metrics.model_dump()
+        )
+    reply["warnings"] = prediction.warnings
+    return reply

@@ -1,0 +1,55 @@
+"""A request for predictions, in a form that the event loop, a thread or a worker can answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Generic, Protocol, TypeVar
+
+from app.model import Model
+from app.registry.store import Registry, StoredModel
+from app.tables.partitions import Partition
+from app.tables.table import Dataset
+from app.training.jobs.payload import Payload
+from app.training.jobs.supervision import BudgetedMonitor
+
+Options = TypeVar("Options")
+Headers = dict[str, str]
+
+# A predicted number is held as a few arrays, and then as text.
+OUTPUT_BYTES = 128
+PARTITION_BYTES = 256 * 2**20
+
+
+@dataclass(slots=True)
+class Query(Generic[Options]):
+    ref: str
+    rows: Dataset | list[Partition]
+    options: Options
+
+
+class Question(Protocol):
+    payload: Payload
+
+    def read(self, monitor: BudgetedMonitor | None) -> Query[Any]:
+        """Parse the payload. Only a worker, which has a monitor, is given a large one."""
+
+    def answer(self, query: Query[Any], stored: StoredModel, body: IO[bytes]) -> Headers:
+        """Write the reply's body, and return its headers."""
+
+
+def outputs_per_row(model: Model) -> int:
+    return len(model.targets.classes or model.targets.names)
+
+
+def answer_in_worker(
+    monitor: BudgetedMonitor, question: Question, models_dir: Path, reply: Path
+) -> Headers:
+    query = question.read(monitor)
+    stored = Registry(models_dir).open(query.ref)
+    monitor.hold(stored.model.nbytes, f"model {stored.version}")
+    if isinstance(query.rows, Dataset):
+        n_outputs = query.rows.X.n_rows * outputs_per_row(stored.model)
+        monitor.hold(OUTPUT_BYTES * n_outputs, "the predictions of these rows")
+    else:
+        monitor.reserve(min(PARTITION_BYTES, monitor.memory))
+    with reply.open("wb") as body:
+        return question.answer(query, stored, body)

@@ -1,0 +1,54 @@
+"""JSON replies, and the one place where an exception becomes a reply."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+
+from app.errors import NotFound, RidgedError, Unparsable, explain
+from app.training.jobs.validation import complaint
+
+PROBLEM_JSON = "application/problem+json"
+HEADERS_BY_STATUS = {
+    401: {"WWW-Authenticate": 'Basic realm="ridged", charset="UTF-8", Bearer realm="ridged"'},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "5"},
+}
+
+
+def json_reply(
+    content: Any,
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+    media_type: str = "application/json",
+) -> Response:
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, headers, media_type)
+
+
+def error_reply(exception: Exception, path: str) -> Response:
+    problem = _as_error(exception).problem()
+    status = problem["status"]
+    headers = HEADERS_BY_STATUS.get(status, {}) | dict(getattr(exception, "headers", None) or {})
+    if path == "/v2" or path.startswith("/v2/"):  # The Open Inference Protocol has its own form.
+        return json_reply({"error": problem["detail"]}, status, headers)
+    return json_reply(problem, status, headers, PROBLEM_JSON)
+
+
+def _as_error(exception: Exception) -> RidgedError:
+    match exception:
+        case RequestValidationError():
+            return complaint({**error, "loc": error["loc"][1:]} for error in exception.errors())
+        case HTTPException(status_code=404):
+            return NotFound("There is no such route. /docs lists them.")
+        case HTTPException(status_code=405):
+            return RidgedError.with_status(405, "This route takes other methods; see `Allow`.")
+        case HTTPException():
+            return RidgedError.with_status(exception.status_code, exception.detail)
+        case ClientDisconnect():
+            return Unparsable("The client left before the reply.")
+    return explain(exception)

@@ -1,0 +1,82 @@
+"""The shapes of replies, for the OpenAPI document. The tests hold the real replies to them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.errors import Notice
+from app.record import FitRecord, Label, Metrics
+
+Numbers = list[float] | list[list[float]]
+
+
+class ModelRecord(FitRecord):
+    model: str = Field(description="The ref of this version.", examples=["line:1"])
+    name: str
+    version: int
+    created_at: str = Field(json_schema_extra={"format": "date-time"})
+    parent: str | None = Field(description="The version that an update started from.")
+
+
+class Predictions(BaseModel):
+    model: str = Field(description="The version that answered.", examples=["line:1"])
+    predictions: list[Label] | list[list[float]] = Field(
+        description="One per row: a number, a list for several targets, or a label.",
+        examples=[[12.333333333333334]],
+    )
+    scores: Numbers | None = Field(None, description="A classifier's ±1 scores.")
+    lower: Numbers | None = None
+    upper: Numbers | None = None
+    empirical_risk: float | None = Field(None, description="On the rows with true values.")
+    metrics: Metrics | None = None
+    warnings: list[Notice]
+
+
+class NameSummary(BaseModel):
+    name: str
+    latest: int
+    versions: list[int]
+    aliases: dict[str, int]
+    error: str | None = Field(
+        None, description="Why the aliases cannot be read.", exclude_if=lambda value: value is None
+    )
+
+
+class ModelList(BaseModel):
+    models: list[NameSummary]
+    next: str | None = Field(description="The `cursor` of the next page.")
+
+
+class Coefficients(BaseModel):
+    """All that is needed to evaluate the model elsewhere."""
+
+    model_config = ConfigDict(extra="allow")
+
+    model: str
+    encoding: list[dict[str, Any]] = Field(description="How each column becomes features.")
+    targets: list[str]
+    classes: list[Label] | None = None
+    target_transform: Literal["log", "log1p"] | None = None
+    basis: dict[str, Any] | None = None
+    coefficients: Numbers | None = None
+    dual_coefficients: Numbers | None = None
+    centers: list[list[float]] | None = None
+    intercept: float | list[float]
+
+
+class AliasTarget(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"version": 1}]})
+
+    version: int = Field(ge=1, lt=10**18, strict=True)
+
+
+class AliasChange(BaseModel):
+    name: str
+    alias: str
+    version: int | None = Field(description="Null once the alias has been removed.")
+    previous: int | None = Field(description="Put this back to roll back.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    version: str

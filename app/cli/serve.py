@@ -1,0 +1,65 @@
+"""`ridged serve`: runs the service."""
+
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    host: Annotated[str, typer.Option(envvar="RIDGED_HOST", help="Address to bind.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(envvar="RIDGED_PORT", min=0, max=65535)] = 8000,
+    models_dir: Annotated[
+        Path, typer.Option(envvar="RIDGED_MODELS_DIR", help="The registry; made if missing.")
+    ] = Path("models"),
+    workers: Annotated[
+        int, typer.Option(envvar="RIDGED_WORKERS", min=1, help="Server processes.")
+    ] = 1,
+) -> None:
+    """Run the service. docs/operations.md lists the other RIDGED_* variables."""
+    import uvicorn
+    from pydantic import ValidationError
+
+    from app.api.logs import LOG_CONFIG
+    from app.registry.disk import Scratch
+    from app.settings import SHARED_FOLDER_VARIABLE, Settings
+
+    # Server processes read their settings from the environment that they inherit.
+    flags = {"HOST": host, "PORT": port, "MODELS_DIR": models_dir.absolute(), "WORKERS": workers}
+    os.environ.update({f"RIDGED_{name}": str(value) for name, value in flags.items()})
+    try:
+        settings = Settings()
+        settings.models_dir.mkdir(parents=True, exist_ok=True)
+    except ValidationError as error:
+        faults = (f"RIDGED_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+        raise typer.BadParameter(" ".join(faults)) from None
+    except OSError as error:
+        raise typer.BadParameter(str(error), param_hint="--models-dir") from None
+
+    # Uvicorn raises the signal again once it has stopped; leaving by an exception tidies up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    temporary = Path(tempfile.gettempdir())
+    Scratch.sweep(temporary)
+    with Scratch(temporary, mode=0o700) as shared:
+        os.environ[SHARED_FOLDER_VARIABLE] = str(shared.path)
+        uvicorn.run(
+            "app.main:create_app",
+            factory=True,
+            app_dir=None,
+            host=host,
+            port=port,
+            workers=workers,
+            ws="none",
+            lifespan="on",
+            log_config=LOG_CONFIG,
+            access_log=False,
+            proxy_headers=False,  # The keyless rules need the real peer.
+            server_header=False,
+            timeout_keep_alive=75,  # Longer than load balancers keep an idle connection.
+            timeout_graceful_shutdown=settings.shutdown_grace,
+            timeout_worker_healthcheck=60,
+        )

@@ -1,0 +1,69 @@
+"""Builds the ASGI app of one server process, which `ridged serve` starts."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from functools import partial
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from app import __version__
+from app.api import openapi, pages
+from app.api.gateway import Gateway
+from app.api.inference import routes as inference
+from app.api.replies import error_reply
+from app.api.routes import models, operations, predicting, training
+from app.api.service import Service
+from app.settings import SHARED_FOLDER_VARIABLE, Settings
+
+DESCRIPTION = (
+    "Fits, stores and serves ridge and kernel-ridge models. What a request sets, it gets "
+    "exactly; what it leaves out is tuned. Errors are RFC 9457 problem details."
+)
+
+
+def create_app() -> Gateway:
+    service = Service(Settings(), Path(os.environ[SHARED_FOLDER_VARIABLE]))
+    app = FastAPI(
+        title="ridged",
+        version=__version__,
+        description=DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lambda _: service.running(),
+        exception_handlers=dict.fromkeys((Exception, HTTPException, RequestValidationError), _fail),
+    )
+    app.state.registry = service.registry
+    app.openapi = partial(openapi.document, app)  # type: ignore[method-assign]
+    for module in (training, predicting, models, operations, inference, pages):
+        app.include_router(module.router)
+    express = [
+        route
+        for route in (*predicting.router.routes, *inference.router.routes)
+        if isinstance(route, APIRoute) and route.methods == {"POST"}
+    ]
+    _stop_with_supervisor()
+    gc.freeze()  # Full collections would otherwise walk every imported object, mid-request.
+    return Gateway(app, service, express)
+
+
+async def _fail(request: Request, exception: Exception) -> Response:
+    return error_reply(exception, request.scope["path"])
+
+
+def _stop_with_supervisor() -> None:
+    """With `--workers`, a server process should not outlive a supervisor that was killed."""
+
+    def watch(supervisor: multiprocessing.process.BaseProcess) -> None:
+        supervisor.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if supervisor := multiprocessing.parent_process():
+        threading.Thread(target=watch, args=(supervisor,), daemon=True).start()

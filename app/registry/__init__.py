@@ -1,0 +1,1 @@
+"""Stored models: versions, aliases, the format on disk and the cache."""

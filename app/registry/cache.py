@@ -1,0 +1,91 @@
+"""Loaded models, bounded in bytes and never stale.
+
+Every change to a name changes its folder's ctime, so one `stat` tells whether a ref still means
+what it did, whichever process made the change.
+"""
+
+import asyncio
+import os
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+
+from app.errors import NotFound
+from app.registry.catalog import Version
+from app.registry.refs import Ref
+from app.registry.store import Registry, StoredModel
+
+MAX_REFS = 10_000
+
+
+@dataclass(slots=True)
+class Resolution:
+    folder: str
+    ctime: int
+    version: Version
+    # A second change within one tick of the file system's clock leaves the ctime as it was, so
+    # a resolution is trusted only if it was made a tick or more after that ctime was first seen.
+    tick_ends: float
+    trusted: bool
+
+
+class ModelCache:
+    """For one event loop. The least recently used models go first; the latest always stays."""
+
+    def __init__(self, registry: Registry, capacity: int) -> None:
+        self.nbytes = 0
+        self._registry = registry
+        self._capacity = capacity
+        self._resolutions: dict[str, Resolution] = {}
+        self._models: OrderedDict[Version, StoredModel] = OrderedDict()
+        self._loading: dict[Version, asyncio.Task[StoredModel]] = {}
+
+    async def get(self, ref: str) -> StoredModel:
+        while True:
+            version = self._resolve(ref)
+            if (stored := self._models.get(version)) is not None:
+                self._models.move_to_end(version)
+                return stored
+            if version not in self._loading:
+                self._loading[version] = asyncio.create_task(self._load(version))
+            with suppress(NotFound):  # Deleted since: the ref means another version now, or none.
+                return await asyncio.shield(self._loading[version])
+
+    def _resolve(self, text: str) -> Version:
+        known = self._resolutions.get(text)
+        if known is not None and known.trusted and _ctime(known.folder) == known.ctime:
+            return known.version
+        ref = Ref.parse(text)
+        folder = str(self._registry.root / ref.name)
+        ctime, now = _ctime(folder), time.monotonic()
+        seen_before = known is not None and known.ctime == ctime
+        tick_ends = known.tick_ends if known and seen_before else now + _tick(ctime)
+        version = self._registry.resolve(ref)
+        if len(self._resolutions) >= MAX_REFS:
+            self._resolutions.clear()
+        self._resolutions[text] = Resolution(folder, ctime, version, tick_ends, now > tick_ends)
+        return version
+
+    async def _load(self, version: Version) -> StoredModel:
+        try:
+            stored = await asyncio.to_thread(self._registry.load, version)
+        finally:
+            del self._loading[version]
+        self._models[version] = stored
+        self.nbytes += stored.nbytes
+        while self.nbytes > self._capacity and len(self._models) > 1:
+            self.nbytes -= self._models.popitem(last=False)[1].nbytes
+        return stored
+
+
+def _ctime(folder: str) -> int:
+    try:
+        return os.stat(folder).st_ctime_ns  # noqa: PTH116 (on the path of every prediction)
+    except FileNotFoundError:
+        return 0
+
+
+def _tick(ctime: int) -> float:
+    """Seconds that outlast a tick of the clock that wrote `ctime`: some keep whole seconds."""
+    return 0.05 if ctime % 10**9 else 2.0

@@ -1,0 +1,92 @@
+"""What the registry holds under one name: its versions and aliases."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from app.errors import Damaged, NotFound
+from app.registry.disk import replace_file
+from app.registry.refs import Ref
+
+NAME_FILE = "name.json"
+VERSION_FOLDER = re.compile(r"[1-9][0-9]{0,17}")
+
+
+class NameState(BaseModel):
+    """The part of a name that changes, as `name.json` holds it."""
+
+    aliases: dict[str, int] = {}
+    last_version: int = 0  # Versions up to this one have been used, though they may be gone.
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return cls()
+        except ValidationError as error:
+            raise Damaged(
+                f"{path.parent.name}/{path.name} in the registry is damaged. Restore it from a "
+                "backup, or remove it and set the aliases again."
+            ) from error
+
+    def write(self, path: Path) -> None:
+        replace_file(path, self.model_dump_json().encode())
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    # Tells a version from another registry's of the same number that was moved into its place.
+    stamp: int = field(default=0, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.number}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A name's folder as it was when read. With no versions, the name does not exist."""
+
+    folder: Path
+    versions: list[int]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        children: list[str] = []
+        with suppress(FileNotFoundError, NotADirectoryError):
+            children = os.listdir(folder)  # noqa: PTH208 (a Path for each version is slow)
+        return cls(folder, sorted(map(int, filter(VERSION_FOLDER.fullmatch, children))))
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def state(self) -> NameState:
+        return NameState.read(self.folder / NAME_FILE)
+
+    def number_of(self, ref: Ref) -> int:
+        """The existing version that `ref` means."""
+        if not self.versions:
+            raise NotFound(f"There is no model named '{self.name}'. GET /models lists the names.")
+        number = self.versions[-1] if ref.number is None else ref.number
+        if ref.alias is not None:
+            aliases = self.state().aliases
+            if ref.alias not in aliases:
+                raise NotFound(
+                    f"Model '{self.name}' has no alias '{ref.alias}'. Set it with "
+                    f"PUT /models/{self.name}/aliases/{ref.alias}."
+                )
+            number = aliases[ref.alias]
+        if number not in self.versions:
+            raise NotFound(
+                f"There is no model {self.name}:{number}. The newest version is "
+                f"{self.versions[-1]}; GET /models lists them all."
+            )
+        return number

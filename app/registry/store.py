@@ -1,0 +1,195 @@
+"""The registry folder: reading versions, and every change to them, under one lock per name."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from app.errors import Conflict, Damaged, NotFound
+from app.model import Model
+from app.registry.catalog import NAME_FILE, Entry, NameState, Version
+from app.registry.disk import Scratch, lock, sync
+from app.registry.format import Origin, read_origin, read_version
+from app.registry.refs import NAME, Ref, checked_name
+
+# What the Python objects of a model take, besides its arrays.
+MODEL_OVERHEAD = 32 * 2**10
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    version: Version
+    origin: Origin
+    model: Model
+    nbytes: int
+
+    def record(self) -> dict[str, Any]:
+        return model_record(self.version, self.origin, self.model.record.model_dump(mode="json"))
+
+
+def model_record(version: Version, origin: Origin, fit_record: dict[str, Any]) -> dict[str, Any]:
+    """The model record, as the API answers it."""
+    return {
+        "model": str(version),
+        "name": version.name,
+        "version": version.number,
+        "created_at": origin.created_at,
+        "parent": origin.parent,
+        **fit_record,
+    }
+
+
+class Registry:
+    """Any number of processes may share one folder. Every method may block on the disk."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._staging = root / ".staging"
+
+    def entries(self, after: str = "") -> Iterator[Entry]:
+        """The names that sort after `after`, in order."""
+        for name in sorted(path.name for path in self.root.iterdir()):
+            if name > after and re.fullmatch(NAME, name) and (entry := self.entry(name)).versions:
+                yield entry
+
+    def entry(self, name: str) -> Entry:
+        return Entry.read(self.root / checked_name(name))
+
+    def resolve(self, ref: Ref) -> Version:
+        while True:
+            entry = self.entry(ref.name)
+            try:
+                number = entry.number_of(ref)
+                return Version(ref.name, number, (entry.folder / str(number)).stat().st_ctime_ns)
+            except (NotFound, FileNotFoundError):
+                if self.entry(ref.name) == entry:  # Otherwise it changed while it was being read.
+                    raise
+
+    def open(self, ref: str) -> StoredModel:
+        """The model that `ref` means now, read from the disk and checked."""
+        while True:
+            version = self.resolve(Ref.parse(ref))
+            with suppress(NotFound):  # Deleted since: the ref means another version now, or none.
+                return self.load(version)
+
+    def load(self, version: Version) -> StoredModel:
+        folder = self._folder(version)
+        try:
+            state, origin = read_version(folder)
+            model = Model.from_state(state)
+            return StoredModel(version, origin, model, model.nbytes + MODEL_OVERHEAD)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            if not folder.exists():
+                raise NotFound(f"Model {version} has been deleted.") from error
+            cause = str(error).replace(f"{folder}/", "")
+            raise Damaged(
+                f"Model {version} is damaged ({cause}). Restore its folder from a backup, or "
+                f"remove it with DELETE /models/{version}."
+            ) from error
+
+    def origin(self, ref: Ref) -> Origin:
+        return read_origin(self._folder(self.resolve(ref)))
+
+    def staging(self) -> Scratch:
+        """A place to write a version aside, from which `commit` can rename it."""
+        return Scratch(self._staging)
+
+    def sweep(self) -> None:
+        """Remove what crashed processes left half-written."""
+        Scratch.sweep(self._staging)
+
+    def commit(
+        self,
+        name: str,
+        staged: Path,
+        *,
+        newest: int | None = None,
+        announce: Callable[[Version], None] | None = None,
+    ) -> Version:
+        """Make the folder `staged` the next version of `name`, provided `newest` still is.
+
+        `announce` hears the version just before it appears.
+        """
+        with self._locked(name) as entry:
+            if newest is not None and entry.versions[-1:] != [newest]:
+                raise Conflict(
+                    f"{name}:{newest} stopped being the newest version during this update, so "
+                    "the rows were not added. Send the update again."
+                )
+            if entry.folder.is_file():
+                raise Conflict(f"A file in the registry is named '{name}'. Choose another name.")
+            version = Version(name, self._last_used(entry) + 1)
+            if announce is not None:
+                announce(version)
+            entry.folder.mkdir(exist_ok=True)
+            staged.rename(self._folder(version))
+            sync(entry.folder)
+            if not entry.versions:
+                sync(self.root)
+        return version
+
+    def delete(self, ref: Ref) -> None:
+        """Delete one version or, for a bare name, all of them."""
+        self.resolve(ref)  # An unknown name should not get a lock file.
+        with self.staging() as trash, self._locked(ref.name) as entry:
+            number, state = entry.number_of(ref), entry.state()
+            doomed = entry.versions if ref.is_bare else [number]
+            for alias, target in state.aliases.items():
+                if target in doomed:
+                    raise Conflict(
+                        f"The alias '{alias}' points at {ref.name}:{target}. Move it, or remove it "
+                        f"with DELETE /models/{ref.name}/aliases/{alias}, and delete again."
+                    )
+            state.last_version = self._last_used(entry)
+            if doomed == entry.versions:
+                self._retired(ref.name).parent.mkdir(exist_ok=True)
+                state.write(self._retired(ref.name))
+                folder = entry.folder
+            else:
+                if number == state.last_version:
+                    state.write(entry.folder / NAME_FILE)
+                folder = entry.folder / str(number)
+            folder.rename(trash.path / "deleted")
+            sync(folder.parent)
+
+    def set_alias(self, name: str, alias: str, number: int) -> int | None:
+        """Point `alias` at a version that loads, and return the one it pointed at."""
+        checked_name(alias)
+        self.load(self.resolve(Ref(name, number)))
+        with self._locked(name) as entry:
+            state = entry.state()
+            previous = state.aliases.get(alias)
+            state.aliases[alias] = entry.number_of(Ref(name, number))
+            state.write(entry.folder / NAME_FILE)
+        return previous
+
+    def remove_alias(self, name: str, alias: str) -> int:
+        """Remove `alias`, and return the version it pointed at."""
+        self.resolve(Ref(name))
+        with self._locked(name) as entry:
+            state = entry.state()
+            if checked_name(alias) not in state.aliases:
+                raise NotFound(f"Model '{name}' has no alias '{alias}'. GET /models lists them.")
+            previous = state.aliases.pop(alias)
+            state.write(entry.folder / NAME_FILE)
+        return previous
+
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[Entry]:
+        locks = self.root / ".locks"
+        locks.mkdir(exist_ok=True)
+        with lock(locks / checked_name(name)):
+            yield self.entry(name)
+
+    def _last_used(self, entry: Entry) -> int:
+        retired = NameState.read(self._retired(entry.name))
+        return max(retired.last_version, entry.state().last_version, *entry.versions)
+
+    def _retired(self, name: str) -> Path:
+        """Where a deleted name's last version number is remembered."""
+        return self.root / ".retired" / f"{name}.json"
+
+    def _folder(self, version: Version) -> Path:
+        return self.root / version.name / str(version.number)

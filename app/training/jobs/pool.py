@@ -1,0 +1,144 @@
+"""Warm worker processes, and the queues in front of them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from app.errors import Unavailable
+from app.training.jobs.ledger import Ledger
+from app.training.jobs.messages import Call, Progress
+from app.training.jobs.process import WorkerDied, WorkerProcess
+
+T = TypeVar("T")
+log = logging.getLogger("ridged")
+
+SPARE_SECONDS = 120
+# Allocators keep much of what a large task freed, so its worker is replaced at the next lull.
+BLOATED_BYTES = 128 * 2**20
+BLOATED_SECONDS = 10
+
+
+class Lane:
+    """A queue of one kind of work, which never waits behind another kind."""
+
+    def __init__(self, name: str, *, running: int, waiting: int, is_slow: bool) -> None:
+        self.name = name
+        self.is_slow = is_slow
+        self.turn = asyncio.Semaphore(running)
+        self.admitted = 0
+        self._capacity = running + waiting
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        if self.admitted >= self._capacity:
+            raise Unavailable(
+                f"The queue of {self.name} work is full, with {self.admitted} tasks. "
+                "Send the request again after Retry-After seconds."
+            )
+        self.admitted += 1
+        try:
+            yield
+        finally:
+            self.admitted -= 1
+
+
+class WorkerPool:
+    """Any worker serves any lane. One is kept warm for the next task, whatever else runs."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.can_start_workers = True
+        self._idle: list[WorkerProcess] = []
+        self._starting: set[asyncio.Task[None]] = set()
+        self._waiting = 0
+        self._changed = asyncio.Event()
+
+    async def run(
+        self,
+        lane: Lane,
+        function: Callable[..., T],
+        *arguments: Any,
+        on_progress: Callable[[Progress], None] = lambda _: None,
+    ) -> T:
+        """`function(monitor, *arguments)`, from a worker. Cancelling this kills the worker."""
+        call = Call(function, arguments, self.ledger)
+        async with lane.turn:
+            while True:
+                worker = await self._take()
+                if lane.is_slow and not self._idle and not self._starting:
+                    self._start_one()
+                try:
+                    result: T = await self._run_on(worker, call, on_progress)
+                    return result
+                except WorkerDied as death:
+                    log.warning("Worker %d died.", worker.process.pid)
+                    if death.had_begun:
+                        raise Unavailable(
+                            "The worker process died during this request, perhaps killed for lack "
+                            "of memory. Nothing was stored. Send the request again, and lower "
+                            "RIDGED_MEMORY if it recurs."
+                        ) from None
+
+    async def tend(self) -> None:
+        """Replace dead and bloated workers, and let spare ones go. Call it every second."""
+        for worker in list(self._idle):
+            idle_for = time.monotonic() - worker.idle_since
+            bloated = worker.most_reserved > BLOATED_BYTES and idle_for > BLOATED_SECONDS
+            spare = len(self._idle) > 1 and idle_for > SPARE_SECONDS
+            if worker in self._idle and (bloated or spare or not worker.is_alive):
+                self._idle.remove(worker)
+                await worker.kill()
+        if not (self._idle or self._starting):
+            self._start_one()
+
+    async def close(self) -> None:
+        for task in self._starting:
+            task.cancel()
+        stopping = [*self._starting, *(worker.kill() for worker in self._idle)]
+        await asyncio.gather(*stopping, return_exceptions=True)
+
+    async def _run_on(
+        self, worker: WorkerProcess, call: Call, on_progress: Callable[[Progress], None]
+    ) -> Any:
+        try:
+            outcome = await worker.run(call, on_progress)
+        except BaseException:
+            await worker.kill()
+            self.ledger.release(worker.process.pid)
+            raise
+        self._idle.append(worker)
+        self._changed.set()
+        if outcome.error is not None:
+            raise outcome.error
+        return outcome.result
+
+    async def _take(self) -> WorkerProcess:
+        self._waiting += 1
+        try:
+            while not self._idle:
+                if len(self._starting) < self._waiting:
+                    self._start_one()
+                self._changed.clear()
+                await self._changed.wait()
+                if not (self._idle or self.can_start_workers):
+                    raise Unavailable("No worker process could start; the server's log says why.")
+        finally:
+            self._waiting -= 1
+        return self._idle.pop()  # The latest used, so that the others can be let go.
+
+    def _start_one(self) -> None:
+        self._starting.add(asyncio.create_task(self._start()))
+
+    async def _start(self) -> None:
+        try:
+            self._idle.insert(0, await WorkerProcess.start())
+            self.can_start_workers = True
+        except (WorkerDied, OSError):
+            log.exception("A worker process could not start.")
+            self.can_start_workers = False
+        finally:
+            self._starting -= {asyncio.current_task()}
+            self._changed.set()

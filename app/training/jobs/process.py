@@ -1,0 +1,84 @@
+"""The server's end of one worker process."""
+
+import asyncio
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
+
+from app.learning.cores import available_cores
+from app.training.jobs.messages import LENGTH, Call, Outcome, Progress, frame
+
+
+class WorkerDied(Exception):
+    def __init__(self, *, had_begun: bool) -> None:
+        self.had_begun = had_begun
+
+
+@dataclass(eq=False)
+class WorkerProcess:
+    process: subprocess.Popen[bytes]
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    idle_since: float = field(default_factory=time.monotonic)
+    most_reserved: int = 0
+
+    @classmethod
+    async def start(cls) -> Self:
+        """A new interpreter, since Polars hangs after a fork. Returns once it is warm."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                # -P keeps the working directory, which may hold an app.py, off the path.
+                [sys.executable, "-P", "-m", "app.training.jobs.worker"],
+                stdin=theirs.fileno(),
+                env={
+                    "POLARS_MAX_THREADS": str(available_cores()),
+                    **os.environ,
+                    "PYTHONPATH": os.pathsep.join(sys.path),
+                },
+                process_group=0,  # Ctrl-C is for the server, which lets work finish.
+            )
+        worker = cls(process, *await asyncio.open_connection(sock=ours))
+        try:
+            await worker._outcome(lambda _: None)
+        except BaseException:
+            await worker.kill()
+            raise
+        return worker
+
+    @property
+    def is_alive(self) -> bool:
+        return self.process.poll() is None
+
+    async def run(self, call: Call, on_progress: Callable[[Progress], None]) -> Outcome:
+        if self.writer.is_closing():
+            raise WorkerDied(had_begun=False)
+        self.writer.write(frame(call))
+        outcome = await self._outcome(on_progress)
+        self.idle_since = time.monotonic()
+        self.most_reserved = max(self.most_reserved, outcome.reserved)
+        return outcome
+
+    async def kill(self) -> None:
+        self.process.kill()
+        self.writer.close()
+        await asyncio.to_thread(self.process.wait)
+
+    async def _outcome(self, on_progress: Callable[[Progress], None]) -> Outcome:
+        had_begun = False
+        while True:
+            try:
+                (length,) = LENGTH.unpack(await self.reader.readexactly(LENGTH.size))
+                message = pickle.loads(await self.reader.readexactly(length))
+            except (asyncio.IncompleteReadError, ConnectionError) as error:
+                raise WorkerDied(had_begun=had_begun) from error
+            if isinstance(message, Outcome):
+                return message
+            had_begun = True
+            on_progress(message)
