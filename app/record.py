@@ -14,7 +14,7 @@ class Metrics(BaseModel):
 
     mse: float
     rmse: float
-    mae: float
+    mae: float | None = Field(description="Null after an update, which does not keep the rows.")
     r2: float | None = Field(description="Null when the target does not vary.")
     error_rate: float | None = Field(None, exclude_if=lambda value: value is None)
     confusion_matrix: list[list[float]] | None = Field(
@@ -71,8 +71,8 @@ class FitRecord(BaseModel):
     relevance: dict[str, float] | None = Field(
         description="Each column's share of the model's sensitivity; the shares sum to 1."
     )
-    empirical_risk: float
-    baseline_risk: float
+    empirical_risk: float | None
+    baseline_risk: float | None
     metrics: Metrics | None
     validation: Validation | None
     generalization_gap: float | None
@@ -115,9 +115,9 @@ class Residuals(BaseModel):
 class Diagnostics(BaseModel):
     """Curves and residuals need validation, so `cv=none` leaves them null."""
 
-    spectrum: Spectrum | None
-    rss: float
+    spectrum: Spectrum | None = None
+    rss: float | None
     objective: float | None = Field(description="The weighted loss plus the penalty.")
-    alpha_curve: AlphaCurve | None
-    learning_curve: LearningCurve | None
-    residuals: Residuals | None
+    alpha_curve: AlphaCurve | None = None
+    learning_curve: LearningCurve | None = None
+    residuals: Residuals | None = None

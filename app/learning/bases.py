@@ -3,10 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class Basis:
 
     def feature_names(self, inputs: list[str]) -> list[str]:
         return inputs
+
+    def settings(self) -> dict[str, Any]:
+        """What it takes to build those features elsewhere."""
+        return asdict(self)
 
     def in_user_units(self, coefficients: Array, intercept: Array) -> tuple[Array, Array]:
         """The same function, over the features as `feature_names` spells them."""
@@ -99,6 +103,9 @@ class Monomials(Expansion):
             "*".join(names[j] + (f"^{k}" if k > 1 else "") for j, k in Counter(term).items())
             for term in self._products
         ]
+
+    def settings(self) -> dict[str, Any]:
+        return {"columns": self.columns, "degree": self.degree}
 
     def in_user_units(self, coefficients: Array, intercept: Array) -> tuple[Array, Array]:
         """Multiplies out each power of (x − origin)/unit, one column at a time."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.learning.arrays import Array
+from app.learning.arrays import ROUNDING, Array, require_finite
 from app.learning.rows import Rows, Source
 from app.learning.sweep import block_rows
 
@@ -25,7 +25,9 @@ class ColumnStatistics:
 
         weight, first, second = rows.sweep(sums, block_rows(len(origin)))
         offset = first / weight
-        return cls(origin + offset, np.sqrt(np.maximum(second / weight - offset**2, 0)))
+        deviation = np.sqrt(np.maximum(require_finite(second) / weight - offset**2, 0))
+        deviation[deviation <= ROUNDING * np.abs(origin)] = 0
+        return cls(origin + offset, deviation)
 
     @property
     def unit(self) -> Array:

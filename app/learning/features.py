@@ -53,10 +53,15 @@ class Features:
             gram += (self.sparse @ self.sparse.T).toarray()
         return gram
 
-    def column_squares(self, w: Array) -> Array:
-        """Σᵢ wᵢ xᵢⱼ² for each column j."""
-        top: Array = w @ np.square(self.dense)
-        return top if self.sparse is None else np.concatenate([top, w @ self.sparse.power(2)])
+    def column_squares(self) -> Array:
+        """The diagonal of Xᵀ X."""
+        top: Array = np.einsum("ij,ij->j", self.dense, self.dense)
+        return top if self.sparse is None else np.append(top, self.sparse.power(2).sum(axis=0))
+
+    def squared(self) -> "Features":
+        return Features(
+            np.square(self.dense), None if self.sparse is None else self.sparse.power(2)
+        )
 
     def shifted(self, origin: Array) -> "Features":
         """Subtracts `origin` from the dense columns; the sparse ones must stay sparse."""
@@ -75,11 +80,9 @@ class Features:
 
     @staticmethod
     def stack(parts: list["Features"]) -> "Features":
-        from scipy.sparse import csr_array, vstack
+        from scipy.sparse import vstack
 
-        split = min(part.dense.shape[1] for part in parts)
-        dense = np.vstack([part.dense[:, :split] for part in parts])
-        if split == parts[0].width:
+        dense = np.vstack([part.dense for part in parts])
+        if parts[0].sparse is None:
             return Features(dense)
-        sparse = [csr_array(p.dense[:, split:]) if p.sparse is None else p.sparse for p in parts]
-        return Features(dense, vstack(sparse, format="csr"))
+        return Features(dense, vstack([part.sparse for part in parts], format="csr"))

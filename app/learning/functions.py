@@ -23,10 +23,10 @@ class PrimalFunction:
     coefficients: Array  # (p, outputs)
     level: Array
 
-    @property
-    def intercept(self) -> Array:
-        exact = self.level - self.origin.astype(np.longdouble) @ self.coefficients
-        return np.asarray(exact, np.float64)
+    def in_user_units(self) -> tuple[Array, Array]:
+        """The coefficients and the intercept, with the origin multiplied out."""
+        intercept = self.level - self.origin.astype(np.longdouble) @ self.coefficients
+        return self.basis.in_user_units(self.coefficients, intercept.astype(np.float64))
 
     @property
     def work_per_row(self) -> int:

@@ -56,6 +56,14 @@ def ordered_lots(times: Array) -> Array:
     return lots
 
 
+def latest_in_group(times: Array, keys: Array) -> Array:
+    """Dates a whole group by its last row."""
+    _, group = np.unique(keys, return_inverse=True)
+    latest = np.full(group.max() + 1, -np.inf)
+    np.maximum.at(latest, group, times)
+    return latest[group]
+
+
 def place_by_content(
     rows: Rows, columns: ColumnStatistics, seed: int, keep_lots: bool
 ) -> tuple[Rows, Array]:
@@ -70,7 +78,7 @@ def place_by_content(
     if (prints[order[1:]] == prints[order[:-1]]).any():
         order = np.lexsort((rows.w, *rows.Y.T[:4], *[rows.lot][:keep_lots], prints))
         is_copy = _repeats_previous(rows, order, prints, keep_lots)
-        if is_copy.any() and not _repeats_by_chance(rows.X, len(np.unique(prints))):
+        if is_copy.any() and not repeats_by_chance(rows.X, len(np.unique(prints))):
             starts = np.flatnonzero(~is_copy)
             originals = np.minimum.reduceat(order, starts)
             kept = np.sort(originals)
@@ -95,7 +103,7 @@ def _repeats_previous(rows: Rows, order: Array, prints: Array, same_lot: bool) -
     return is_copy
 
 
-def _repeats_by_chance(X: Features, n_distinct: int) -> bool:
+def repeats_by_chance(X: Features, n_distinct: int) -> bool:
     """Whether the features are so coarse that new rows would repeat old ones just as often."""
     levels = [len(np.unique(column)) for column in X.dense.T]
     if max(levels, default=0) > COARSE_LEVELS:

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from app.errors import Invalid
 from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.features import Features
@@ -68,6 +69,11 @@ class Rows:
             chosen = np.arange(len(self))
         return self[chosen[np.argsort(self.draw[chosen])[:size]]]
 
+    @property
+    def nbytes(self) -> int:
+        n_sparse = 0 if self.X.sparse is None else self.X.sparse.nnz
+        return int(self.X.dense.nbytes + 12 * n_sparse + self.Y.nbytes + 24 * len(self))
+
     @cached_property
     def pilot(self) -> "Rows":
         """A few rows from all over, for shapes and rough locations."""
@@ -117,7 +123,14 @@ class Stream:
         self, step: Callable[[Rows], Part], size: int, combine: Combine = add, threads: int = 0
     ) -> Part:
         task = partial(_sweep_partition, self.load, step, size, combine, threads)
-        total: Part = self.executor(task, self.partitions, partial(_combine_present, combine))
+        total: Part | None = self.executor(
+            task, self.partitions, partial(_combine_present, combine)
+        )
+        if total is None:
+            raise Invalid(
+                "There are no rows to use: none has a target and a weight, or a split of them came "
+                "out empty. Send more rows, or change `cv` or `test_size`."
+            )
         return total
 
     def select(self, span: Span) -> "Stream":

@@ -114,8 +114,8 @@ class FitOptions(ReadOptions):
 
     @property
     def kernel_families(self) -> list[tuple[str, dict[str, Any]]]:
-        """Each kernel still in the running, with its settings other than gamma."""
-        names = [self.kernel] if self.kernel else ["matern"] if self.nu else ["rbf", "matern"]
+        """Each kernel still in the running, roughest first, with its settings other than gamma."""
+        names = [self.kernel] if self.kernel else ["matern"] if self.nu else ["matern", "rbf"]
         families: list[tuple[str, dict[str, Any]]] = []
         for name in names:
             takes = set(KERNELS[name].options()) - {"gamma"}

@@ -1,0 +1,200 @@
+"""Chooses a stationary kernel, its gammas and alpha by the Gaussian-process marginal likelihood.
+
+Kernel ridge is the mean of a Gaussian process, whose likelihood has a gradient in every gamma
+and charges for complexity by itself. It costs n³, so it is summed over small blocks of rows:
+first a random sample, which shows the broad shape; then neighbourhoods of the whole table,
+which show the detail that only the full density of rows can resolve.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+
+from app.learning import progress
+from app.learning.arrays import Array
+from app.learning.kernels import Stationary
+from app.learning.sweep import sweep
+
+Family = Callable[[Array], Stationary]  # from each feature's gamma
+
+ONE_BLOCK = 1000  # up to this many rows, the likelihood is exact
+BLOCK = 400
+LOG_GAMMA_RANGE = -16.0, 9.0
+LOG_ALPHA_RANGE = -16.0, 7.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Standardised rows in the order of their draws, and what is left open."""
+
+    Z: Array
+    Y: Array
+    w: Array  # of mean 1
+    column_of: Array  # by feature: the levels of a category share one gamma
+    log_gamma: Array  # by column; NaN where it is to be tuned
+    log_alpha: float  # likewise
+    groups: Array | None  # rows with equal values share a random effect
+
+
+@dataclass(frozen=True)
+class Choice:
+    family: int
+    log_gamma: Array
+    log_alpha: float
+    log_shared: float = -2.0  # the variance of the groups' random effect
+    cost: float = np.inf
+
+
+def choose_kernel(evidence: Evidence, families: Sequence[Family], rows_used: int) -> Choice:
+    """`rows_used` bounds the rows that the neighbourhoods hold in all, and so the time."""
+    n, d = len(evidence.Z), max(len(evidence.log_gamma), 1)
+    best = Choice(
+        family=len(families) // 2,
+        log_gamma=np.where(np.isnan(evidence.log_gamma), np.log(0.25 / d), evidence.log_gamma),
+        log_alpha=np.log(0.1) if np.isnan(evidence.log_alpha) else evidence.log_alpha,
+    )
+    blocks = [np.arange(n)]
+    with progress.stage(None, 0, 0.2):
+        sample = np.array_split(np.arange(min(n, 2 * BLOCK)), 1 + (n > 3 * BLOCK // 2))
+        best = _Likelihood(evidence, families, sample).improved(best, 25)
+    if n > ONE_BLOCK:
+        blocks = _neighbourhoods(evidence, best, rows_used // 2)
+    with progress.stage(None, 0.2, 0.7):
+        likelihood = _Likelihood(evidence, families, blocks)
+        best = likelihood.best_family(likelihood.improved(best, 10))
+    if n > ONE_BLOCK:
+        blocks = _neighbourhoods(evidence, best, rows_used)
+    with progress.stage(None, 0.7, 1):
+        return _Likelihood(evidence, families, blocks).improved(best, 20)
+
+
+def _neighbourhoods(evidence: Evidence, choice: Choice, rows_used: int) -> list[Array]:
+    """Leaves of a k-d tree in the kernel's own metric, evenly spread over the table."""
+    stretch = np.exp(choice.log_gamma[evidence.column_of] / 2)
+    leaves = [np.arange(len(evidence.Z))]
+    while len(leaves[0]) > 1.4 * BLOCK and len(stretch):
+        halves = []
+        for leaf in leaves:
+            widest = np.argmax(evidence.Z[leaf[:500]].std(axis=0) * stretch)
+            order = np.argsort(evidence.Z[leaf, widest], kind="stable")
+            halves += [np.sort(half) for half in np.array_split(leaf[order], 2)]
+        leaves = halves
+    count = int(np.clip(2 * round(rows_used / len(leaves[0]) / 2), 2, len(leaves)))
+    chosen = np.random.default_rng(0).permutation(len(leaves))[:count]
+    return [leaves[index][: 2 * BLOCK] for index in chosen]
+
+
+class _Likelihood:
+    """−2·log p(y) per value, with the amplitude at its best, and a prior that pools the gammas."""
+
+    def __init__(self, evidence: Evidence, families: Sequence[Family], blocks: list[Array]) -> None:
+        self.evidence, self.families, self.blocks = evidence, families, blocks
+        self.n = sum(map(len, blocks))
+        self.free = np.append(
+            np.isnan([*evidence.log_gamma, evidence.log_alpha]), evidence.groups is not None
+        )
+        # With few rows for each column, its gamma may stray less from the others'.
+        self.prior_variance = float(np.clip(self.n / (8 * max(self.free[:-2].sum(), 1)), 0.05, 16))
+
+    def best_family(self, start: Choice) -> Choice:
+        """Walks from the starting family to rougher, or else smoother, ones while that helps."""
+        best = start
+        for direction in (-1, 1):
+            while 0 <= best.family + direction < len(self.families):
+                other = self.improved(replace(best, family=best.family + direction), 8)
+                if other.cost >= best.cost:
+                    break
+                best = other
+            if best is not start:
+                break
+        return best
+
+    def improved(self, start: Choice, iterations: int) -> Choice:
+        point = np.array([*start.log_gamma, start.log_alpha, start.log_shared])
+        ranges = np.array([LOG_GAMMA_RANGE] * len(start.log_gamma) + [LOG_ALPHA_RANGE] * 2)
+
+        def objective(free_values: Array) -> tuple[float, Array]:
+            point[self.free] = free_values
+            cost, gradient = self._cost(self.families[start.family], point)
+            return cost, gradient[self.free]
+
+        if not self.free.any():
+            return replace(start, cost=objective(point[self.free])[0])
+        result = minimize(
+            objective,
+            point[self.free],
+            jac=True,
+            method="L-BFGS-B",
+            bounds=ranges[self.free],
+            options={"maxiter": iterations, "maxfun": 2 * iterations, "ftol": 0, "gtol": 1e-3},
+            callback=_Plateau(0.1 / self.n),
+        )
+        point[self.free] = result.x
+        return Choice(start.family, point[:-2], point[-2], point[-1], float(result.fun))
+
+    def _cost(self, family: Family, point: Array) -> tuple[float, Array]:
+        progress.advance()
+        evidence, d = self.evidence, len(point) - 2
+        kernel, (alpha, shared) = family(np.exp(point[:-2])[evidence.column_of]), np.exp(point[-2:])
+
+        def terms(rows: Array) -> Array:
+            """log|A| and yᵀA⁻¹y, each followed by its gradient."""
+            A, pullback = kernel.with_gradient(evidence.Z[rows])
+            noise = alpha / evidence.w[rows]
+            A[np.diag_indices(len(A))] += noise + 1e-9
+            if evidence.groups is not None:
+                together = shared * np.equal.outer(evidence.groups[rows], evidence.groups[rows])
+                A += together
+            whitener = _inverse_cholesky(A)
+            inverse = whitener.T @ whitener
+            dual = inverse @ evidence.Y[rows]
+
+            def gradient(M: Array) -> Array:
+                by_column = np.bincount(evidence.column_of, pullback(M), minlength=d)
+                by_shared = 0 if evidence.groups is None else np.vdot(M, together)
+                return np.append(by_column, [np.diag(M) @ noise, by_shared])
+
+            log_determinant = -2 * np.log(np.diag(whitener)).sum()
+            fit = np.vdot(dual, evidence.Y[rows])
+            return np.array(
+                [[log_determinant, *gradient(inverse)], [fit, *-gradient(dual @ dual.T.copy())]]
+            )
+
+        volume, fit = sweep(terms, self.blocks)
+        fit[0] += 1e-12
+        strays = np.where(self.free[:-2], point[:-2], 0)
+        strays = (strays - strays.sum() / max(self.free[:-2].sum(), 1)) * self.free[:-2]
+        pooling = 1 / (self.prior_variance * self.n)
+        cost = np.log(fit[0] / self.n) + volume[0] / self.n + pooling * strays @ strays
+        gradient = fit[1:] / fit[0] + volume[1:] / self.n + 2 * pooling * np.append(strays, [0, 0])
+        return float(cost), gradient
+
+
+class _Plateau:
+    """Stops the search once two steps in a row gain less than the data can tell apart."""
+
+    def __init__(self, least_gain: float) -> None:
+        self.least_gain, self.costs = least_gain, [np.inf, np.inf]
+
+    def __call__(self, intermediate_result: Any) -> None:
+        self.costs.append(intermediate_result.fun)
+        if self.costs[-3] - self.costs[-1] < max(2 * self.least_gain, 3e-4):
+            raise StopIteration
+
+
+def _inverse_cholesky(A: Array) -> Array:
+    """L⁻¹ for A = L·Lᵀ, by halves. SciPy's LAPACK holds the GIL; NumPy's products do not."""
+    if len(A) <= 64:
+        inverse: Array = lapack.dtrtri(np.linalg.cholesky(A).T)[0].T
+        return inverse
+    half = len(A) // 2
+    whitener = np.zeros_like(A)
+    top = whitener[:half, :half] = _inverse_cholesky(A[:half, :half])
+    below = A[half:, :half] @ top.T
+    bottom = whitener[half:, half:] = _inverse_cholesky(A[half:, half:] - below @ below.T)
+    whitener[half:, :half] = -bottom @ (below @ top)
+    return whitener

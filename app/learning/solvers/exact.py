@@ -1,0 +1,207 @@
+"""The exact dual problem for many rows: conjugate gradients on a kernel that is never stored.
+
+Scaled by s = √w, the system is (sKs + α)·u = s∘y with c = s∘u, and u ⟂ s if there is an
+intercept. Only the preconditioner tells the direct solver from the iterative one.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, cholesky
+
+from app.learning import progress
+from app.learning.arrays import Array, require_finite
+from app.learning.functions import TILE, KernelFunction, KernelSpace
+from app.learning.rows import Rows
+from app.learning.solvers.base import Part, Solution, Solver, Stopping, grid_around, per_output
+from app.learning.solvers.cg import Operator, conjugate_gradients
+from app.learning.solvers.cholesky import PanelCholesky, factor_shifted
+from app.learning.sweep import slices, sweep
+
+SINGLE_PRECISION_ALPHA = 2e-8  # of the trace: above it, float32 rounding is small beside alpha
+ACCEPTED_RESIDUAL = 1e-6
+
+
+class ExactKernel(Solver):
+    def __init__(self, rows: Rows, space: KernelSpace, intercept: bool, stopping: Stopping) -> None:
+        self.rows, self.space, self.intercept, self.stopping = rows, space, intercept, stopping
+        self.centres = space.centres(rows.X)
+        self.left, self.right = space.left(rows.X), space.right(self.centres)
+        self.root = np.sqrt(rows.w)[:, None]
+        self.y_mean = rows.w @ rows.Y / rows.w.sum() * intercept
+
+    @abstractmethod
+    def preconditioner(self, alpha: Array) -> Operator:
+        """An approximate (sKs + α)⁻¹, given each column's alpha."""
+
+    @abstractmethod
+    def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
+        """The residual to reach, and the precision of the products on the way there."""
+
+    @cached_property
+    def trace(self) -> float:
+        some = slice(None, None, max(len(self.rows) // 64, 1))
+        diagonal = np.diag(self.space.kernel.pair(self.left[some], self.right[some]))
+        return float(require_finite(diagonal).mean() * self.rows.w.sum()) or 1.0
+
+    def alpha_grid(self) -> Array:
+        return grid_around(0.03 * self.trace / len(self.rows), ratio=5, each_side=2)
+
+    def tolerates_float32(self, alpha: float) -> bool:
+        return 1e-20 < SINGLE_PRECISION_ALPHA * self.trace < alpha < 1e20
+
+    def product(self, V: Array, dtype: type = np.float64) -> Array:
+        """sKs·V, from one triangle of K, a tile at a time."""
+        left, right = self.left.astype(dtype, copy=False), self.right.astype(dtype, copy=False)
+        V = V * self.root
+        size = np.abs(V).max(axis=0) + 1e-300
+        V = (V / size).astype(dtype, order="C")
+        tiles = slices(len(V), TILE if dtype is np.float64 else 3 * TILE // 2)
+
+        def strip(i: int) -> Array:
+            rows, part = tiles[i], np.zeros(V.shape)
+            for columns in tiles[: i + 1]:
+                K = self.space.kernel.pair(left[rows], right[columns])
+                part[rows] += K @ V[columns]
+                if columns != rows:
+                    part[columns] += K.T @ V[rows]
+            return part
+
+        return sweep(strip, range(len(tiles))) * size * self.root
+
+    def solve(self, alphas: Array, rough: bool = False) -> Solution:
+        """Each pass solves for the last one's true residual, so float32 inside costs no digits."""
+        alpha = per_output(alphas, len(self.y_mean))
+        y_mean = np.tile(self.y_mean, len(alphas))
+        B = (np.tile(self.rows.Y, len(alphas)) - y_mean) * self.root
+        sizes = require_finite(np.linalg.norm(B, axis=0)) + 1e-300
+        precondition = self._constrained(self.preconditioner(alpha), len(alpha))
+        tol, dtype = self.passes(alpha, rough)
+        limit = self.stopping.max_iter or 1000
+
+        def multiply(V: Array, columns: Array) -> Array:
+            return self._centred(self.product(V, dtype) + alpha[columns] * V)
+
+        U, KU, R = np.zeros_like(B), np.zeros_like(B), B
+        error, iterations = 1.0, 0
+        while error > tol and iterations < limit:
+            goal = max(tol / error / 2, 2e-4 if dtype is np.float32 else 0)
+            shares = np.log([error, error * goal]) / np.log(tol / 4 + 1e-17)
+            with progress.stage(None, *np.clip(shares, 0, 1)):
+                step, taken, _ = conjugate_gradients(
+                    multiply, precondition, R, goal, limit - iterations
+                )
+            U, iterations = U + step, iterations + taken
+            KU = self.product(U)
+            R = self._centred(B - KU - alpha * U)
+            error, previous = float((np.linalg.norm(R, axis=0) / sizes).max()), error
+            if rough and error < 10 * tol:
+                break
+            if error > previous / 4:
+                if dtype is np.float64:
+                    break
+                dtype = np.float64
+        intercept = y_mean - self.intercept * (self.root * KU).sum(axis=0) / self.rows.w.sum()
+        return Solution(
+            KernelFunction(self.space, self.centres, U * self.root, intercept),
+            squared_norm=(U * KU).sum(axis=0),
+            fitted=KU / self.root + intercept,
+            iterations=iterations,
+            converged=error <= max(tol, ACCEPTED_RESIDUAL),
+        )
+
+    def _centred(self, V: Array) -> Array:
+        return V - self.intercept * self.root * (self.root.T @ V / self.rows.w.sum())
+
+    def _constrained(self, inverse: Operator, n_columns: int) -> Operator:
+        """The preconditioner's own solution under Σc = 0."""
+        if not self.intercept:
+            return inverse
+        ones = inverse(np.repeat(self.root, n_columns, axis=1), np.arange(n_columns))
+        ones /= self.root.T @ ones
+
+        def constrained(R: Array, columns: Array) -> Array:
+            Z = inverse(R, columns)
+            return Z - ones[:, columns] * (self.root.T @ Z)
+
+        return constrained
+
+
+class KernelCholesky(ExactKernel):
+    """Factors in float32, twice as fast and half as large; a few float64 steps restore the rest."""
+
+    def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
+        single = rough and self.tolerates_float32(alpha.min())
+        return 2e-3 if rough else 1e-10, np.float32 if single else np.float64
+
+    def preconditioner(self, alpha: Array) -> Operator:
+        middle = float(np.sqrt(alpha.min()) * np.sqrt(alpha.max()))
+        factor = self._factor(middle, np.float32 if self.tolerates_float32(middle) else np.float64)
+        return lambda R, _columns: factor.solve(R)
+
+    def leave_one_out(self, alphas: Array, score: Callable[[Rows, Array], Part]) -> Part:
+        """cᵢ/(M⁻¹)ᵢᵢ, from one factorisation for each distinct alpha."""
+        n, t = self.rows.Y.shape
+        residuals = np.empty((n, len(alphas), t))
+        for alpha in np.unique(alphas):
+            factor = self._factor(alpha, np.float64)
+            solved = factor.solve(
+                np.column_stack([np.ones(n), self.rows.Y - self.y_mean]) * self.root
+            )
+            ones, U = solved[:, :1], solved[:, 1:]
+            border = ones / (self.root.T @ ones) * self.intercept
+            diagonal = factor.inverse_diagonal()[:, None] - border * ones
+            left_out = (U - border * (self.root.T @ U)) / diagonal / self.root
+            np.copyto(residuals, left_out[:, None], where=alphas == alpha)
+            del factor  # before the next one is built
+        return score(self.rows, residuals)
+
+    def _factor(self, alpha: float, dtype: type) -> PanelCholesky:
+        left, right, root = (
+            A.astype(dtype, copy=False) for A in (self.left, self.right, self.root)
+        )
+
+        def panel(columns: slice) -> Array:
+            K = self.space.matrix(left[columns.start :], right[columns], dtype)
+            if (root != 1).any():
+                K *= root[columns.start :]
+                K *= root[columns].T
+            return K
+
+        return factor_shifted(len(left), panel, alpha, float(np.finfo(dtype).eps) * self.trace)
+
+
+class KernelCG(ExactKernel):
+    """Preconditioned by a low-rank sKs ≈ L·Lᵀ from sampled columns."""
+
+    name = "cg"
+
+    def __init__(
+        self, rows: Rows, space: KernelSpace, intercept: bool, stopping: Stopping, rank: int
+    ) -> None:
+        super().__init__(rows, space, intercept, stopping)
+        self.rank = min(rank, len(rows))
+
+    def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
+        tol = self.stopping.tolerance(2e-3 if rough else ACCEPTED_RESIDUAL)
+        return tol, np.float32 if self.tolerates_float32(alpha.min()) else np.float64
+
+    def preconditioner(self, alpha: Array) -> Operator:
+        chosen = np.argsort(self.rows.draw)[: self.rank]
+        L = self.space.matrix(self.left, np.asfortranarray(self.right[chosen]))
+        corner = require_finite(L[chosen])
+        corner[np.diag_indices(self.rank)] += 1e-10 * np.trace(corner) + 1e-300
+        upper = cholesky(corner.T, overwrite_a=True)
+        L = blas.dtrsm(1, upper, L.T, trans_a=1, overwrite_b=1).T
+        L *= self.root
+        values, V = np.linalg.eigh(L.T @ L)
+        # What the sample misses acts like more noise.
+        floor = alpha + max(self.trace - values.sum(), 1e-12 * self.trace) / len(L)
+
+        def inverse(R: Array, columns: Array) -> Array:
+            inner = V @ (V.T @ (R.T @ L).T / (values[:, None] + floor[columns]))
+            return R - L @ inner
+
+        return inverse

@@ -1,0 +1,169 @@
+"""A fitted model: an encoder, a function of the encoded rows, and what the fit found out."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from app import state
+from app.errors import Invalid, Notice
+from app.learning import diagnostics
+from app.learning.arrays import Array
+from app.learning.features import Features
+from app.learning.functions import Function, KernelFunction, evaluate
+from app.learning.intervals import Intervals
+from app.learning.risk import Scoring, class_of
+from app.learning.solvers.factor import Summary
+from app.learning.solvers.spectrum import Spectrum
+from app.record import Diagnostics, FitRecord, Metrics
+from app.tables.encoder import Encoder
+from app.tables.table import Dataset
+from app.tables.targets import Targets
+
+
+@dataclass
+class Prediction:
+    predictions: Array | list[Any]
+    warnings: list[Notice]
+    scores: Array | None = None
+    lower: Array | None = None
+    upper: Array | None = None
+    empirical_risk: float | None = None
+    metrics: Metrics | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    encoder: Encoder
+    targets: Targets
+    function: Function
+    scoring: Scoring
+    intervals: Intervals | None
+    summary: Summary | None
+    record: FitRecord
+    findings: Diagnostics
+
+    @cached_property
+    def work_per_row(self) -> int:
+        return self.function.work_per_row + self.encoder.n_features
+
+    @cached_property
+    def nbytes(self) -> int:
+        # A kernel's prepared centres, and Python objects for names and curves, double it at most.
+        return 2 * state.size(self.state())
+
+    def predict(self, data: Dataset, interval: float | None = None) -> Prediction:
+        encoded = self.encoder.encode(data.X)
+        X = Features(encoded.dense, encoded.sparse)
+        with np.errstate(all="ignore"):
+            fitted = evaluate(self.function, X)
+            values = self._in_user_units(fitted)
+            prediction = Prediction(_flat(values), [*data.X.notices, *encoded.notices])
+            if classes := self.targets.classes:
+                prediction.scores = _flat(values)
+                prediction.predictions = [classes[index] for index in class_of(values).tolist()]
+            if interval is not None:
+                half = self._calibrated().half_width(self.function, X, fitted, interval)
+                prediction.lower = _flat(self._in_user_units(fitted - half))
+                prediction.upper = _flat(self._in_user_units(fitted + half))
+            if data.y is not None or (data.X.named and self.targets.present_in(data.X)):
+                self._add_risk(prediction, values, data)
+        return prediction
+
+    def diagnostics(self) -> Diagnostics:
+        if self.summary is None:
+            return self.findings
+        sigma = Spectrum.of(self.summary.factor, self.summary.unit).sigma
+        alpha = self.summary.alphas[0, 0]
+        spectrum = diagnostics.spectrum(sigma**2, alpha, self.record.n_samples)
+        return self.findings.model_copy(update={"spectrum": spectrum})
+
+    def export(self) -> dict[str, Any]:
+        """All that is needed to evaluate the model elsewhere, in the user's units."""
+        function, names = self.function, self.encoder.feature_names
+        common = {
+            "encoding": self.encoder.describe(),
+            "targets": self.targets.names,
+            "classes": self.targets.classes,
+            "target_transform": self.scoring.transform,
+        }
+        if isinstance(function, KernelFunction):
+            space = function.space
+            return common | {
+                "feature_names": names,
+                "basis": {"name": space.kernel.name, **asdict(space.kernel)}
+                | {"origin": space.origin, "unit": space.unit},
+                "centers": np.ascontiguousarray(function.centres),
+                "dual_coefficients": by_target(function.coefficients),
+                "intercept": by_target(function.intercept),
+            }
+        coefficients, intercept = function.in_user_units()
+        return common | {
+            "feature_names": function.basis.feature_names(names),
+            "basis": {"name": function.basis.name, **function.basis.settings()},
+            "coefficients": by_target(coefficients),
+            "intercept": by_target(intercept),
+        }
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "record": self.record.model_dump(),
+            "diagnostics": self.findings.model_dump(),
+            "encoder": self.encoder.state(),
+            "targets": self.targets.state(),
+            **{name: state.dump(getattr(self, name)) for name in _LEARNED},
+        }
+
+    @classmethod
+    def from_state(cls, stored: dict[str, Any]) -> "Model":
+        return cls(
+            encoder=Encoder.from_state(stored["encoder"]),
+            targets=Targets.from_state(stored["targets"]),
+            record=FitRecord.model_validate(stored["record"]),
+            findings=Diagnostics.model_validate(stored["diagnostics"]),
+            **{name: state.load(stored[name]) for name in _LEARNED},
+        )
+
+    def _in_user_units(self, fitted: Array) -> Array:
+        values = self.scoring.to_user(fitted)
+        if not np.isfinite(values).all():
+            row = int(np.nonzero(~np.isfinite(values))[0][0])
+            raise Invalid(
+                f"The prediction for row {row + 1} overflows float64: its values are far "
+                "beyond the training data's. Check their units."
+            )
+        return values
+
+    def _calibrated(self) -> Intervals:
+        if self.targets.classes:
+            raise Invalid("`interval` does not apply to a classifier. Use its `scores`.")
+        if self.intervals is None:
+            raise Invalid(
+                "`interval` needs out-of-sample residuals, and this model has none. "
+                "Fit it again with validation (without `cv` none)."
+            )
+        return self.intervals
+
+    def _add_risk(self, prediction: Prediction, values: Array, data: Dataset) -> None:
+        Y = self.targets.encode(data.X if data.y is None else data.y)
+        w = np.ones(len(Y)) if data.weights is None else data.weights
+        labelled = ~np.isnan(Y).any(axis=1) & (w > 0)
+        if labelled.any():
+            Y, w = Y[labelled], w[labelled]
+            scoring = Scoring(self.scoring.absolute, None, self.scoring.n_classes, Y[0])
+            prediction.metrics = scoring.errors(Y, w, (Y - values[labelled])[:, None]).metrics()
+            prediction.empirical_risk = scoring.risk(prediction.metrics)
+
+
+_LEARNED = ("function", "scoring", "intervals", "summary")
+
+
+def by_target(values: Array) -> Any:
+    """Puts targets first, and drops that axis when there is only one."""
+    first = values.T if values.shape[-1] > 1 else values.T[0]
+    return np.ascontiguousarray(first) if first.ndim else float(first)
+
+
+def _flat(values: Array) -> Array:
+    return values.ravel() if values.shape[1] == 1 else values
