@@ -63,7 +63,10 @@ def learning_curve(
 
 
 def _risks(selection: Selection, scoring: Scoring, known: Rows, scored: Rows) -> list[float]:
-    function = selection.trial.recipe.solver(known).solve(selection.alphas, rough=True).function
+    trial = selection.trial
+    # On so few rows, the point that an iteration would reach is quicker to solve for.
+    solver = trial.recipe.solver if trial.solver.name == "direct" else trial.recipe.spectral
+    function = solver(known).solve(selection.alphas, rough=True).function
     return [scoring.risks(scoring.errors_of(function, rows))[0] for rows in (known, scored)]
 
 

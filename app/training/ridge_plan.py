@@ -59,12 +59,13 @@ def plan_ridge(prepared: Prepared, options: FitOptions) -> Plan:
     held = 8 * side * max(p if rows.pilot.X.sparse is None or n > p else side, side)
     threads = 1 if p > WIDE else available_cores()
     outputs = 60 * rows.pilot.Y.shape[1]
+    affordable_rows = 20_000 if direct and p <= 200 else 300
     return Plan(
         list(map(candidate, degrees)),
         memory=(6 + 2 * threads) * held + 64 * p * outputs + 200 * n * (options.loss == "absolute"),
         cheap_loo=direct,
         costly=n >= 5000 and not (direct and isinstance(rows, Rows)),
-        curve_rows=min(n // 6, 20_000 if direct and p <= 200 else 300),
+        curve_rows=0 if options.early_stopping else min(n // 6, affordable_rows),
         patience=3 if options.basis == "polynomial" else len(degrees),
     )
 
@@ -83,8 +84,8 @@ def _solver_name(options: FitOptions, side: int, sparse: bool) -> str:
     must_be_direct = options.cv == "loo" or options.loss == "absolute" or options.solver == "direct"
     if must_be_direct and side > LARGEST_FACTORISATION:
         raise TooLarge(
-            f"The direct solver takes at most {LARGEST_FACTORISATION:,} rows or features, and this "
-            f"table has {side:,} or more of both. Leave `solver`, `cv` and `loss` at their defaults."
+            f"The direct solver takes at most {LARGEST_FACTORISATION:,} rows or features; this "
+            f"table has {side:,} or more of both. Leave out `solver`, `cv` and `loss`."
         )
     if options.solver != "auto":
         return options.solver
@@ -137,10 +138,10 @@ def _degrees(prepared: Prepared, options: FitOptions) -> list[int | None]:
         raise Invalid("`basis` expands number columns, and there are none. Leave it out.")
     n, first = len(prepared.rows), options.basis_degree or 1
     if (size := _width(prepared, options, first)) > LARGEST_EXPANSION:
+        count = f"{size:,}" if size < 10**15 else "over 10^15"
         raise TooLarge(
-            f"`basis` {options.basis} of degree {first} makes {size if size < 1e15 else 'over 10^15'} "
-            f"features, and the limit is {LARGEST_EXPANSION}. Lower `basis_degree`, use fewer "
-            "columns, or use a kernel."
+            f"`basis` {options.basis} of degree {first} makes {count} features, and the limit is "
+            f"{LARGEST_EXPANSION:,}. Lower `basis_degree`, use fewer columns, or use a kernel."
         )
     most = min(LARGEST_TRIED_EXPANSION, max(4 * n, 32), (MOST_WORK_FOR_A_TRY / n) ** 0.5)
     more = [] if options.basis_degree else DEGREES_TRIED[options.basis][1:]

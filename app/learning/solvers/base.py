@@ -68,6 +68,11 @@ class Solver(ABC):
         return None
 
 
+def statistical_tolerance(alpha: float, typical_diagonal: float) -> float:
+    """A solver error that is small beside the noise, whose share of y is about √(α/k(x, x))."""
+    return float(np.clip(0.03 * np.sqrt(alpha / typical_diagonal), 1e-6, 2e-3))
+
+
 def per_output(alphas: Array, n_targets: int) -> Array:
     return np.broadcast_to(alphas, (len(alphas), n_targets)).ravel()
 

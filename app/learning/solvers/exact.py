@@ -15,7 +15,15 @@ from app.learning import progress
 from app.learning.arrays import Array, require_finite
 from app.learning.functions import TILE, KernelFunction, KernelSpace
 from app.learning.rows import Rows
-from app.learning.solvers.base import Part, Solution, Solver, Stopping, grid_around, per_output
+from app.learning.solvers.base import (
+    Part,
+    Solution,
+    Solver,
+    Stopping,
+    grid_around,
+    per_output,
+    statistical_tolerance,
+)
 from app.learning.solvers.cg import Operator, conjugate_gradients
 from app.learning.solvers.cholesky import PanelCholesky, factor_shifted
 from app.learning.sweep import slices, sweep
@@ -48,6 +56,9 @@ class ExactKernel(Solver):
 
     def alpha_grid(self) -> Array:
         return grid_around(0.03 * self.trace / len(self.rows), ratio=5, each_side=2)
+
+    def rough_tolerance(self, alpha: Array) -> float:
+        return statistical_tolerance(alpha.min(), self.trace / len(self.rows))
 
     def tolerates_float32(self, alpha: float) -> bool:
         return 1e-20 < SINGLE_PRECISION_ALPHA * self.trace < alpha < 1e20
@@ -134,7 +145,7 @@ class KernelCholesky(ExactKernel):
 
     def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
         single = rough and self.tolerates_float32(alpha.min())
-        return 2e-3 if rough else 1e-10, np.float32 if single else np.float64
+        return self.rough_tolerance(alpha) if rough else 1e-10, np.float32 if single else np.float64
 
     def preconditioner(self, alpha: Array) -> Operator:
         middle = float(np.sqrt(alpha.min()) * np.sqrt(alpha.max()))
@@ -185,7 +196,7 @@ class KernelCG(ExactKernel):
         self.rank = min(rank, len(rows))
 
     def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
-        tol = self.stopping.tolerance(2e-3 if rough else ACCEPTED_RESIDUAL)
+        tol = self.stopping.tolerance(self.rough_tolerance(alpha) if rough else ACCEPTED_RESIDUAL)
         return tol, np.float32 if self.tolerates_float32(alpha.min()) else np.float64
 
     def preconditioner(self, alpha: Array) -> Operator:

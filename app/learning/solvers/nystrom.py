@@ -21,6 +21,7 @@ from app.learning.solvers.base import (
     Stopping,
     grid_around,
     per_output,
+    statistical_tolerance,
 )
 from app.learning.solvers.cg import conjugate_gradients
 from app.learning.solvers.cholesky import PanelCholesky, factor_shifted
@@ -49,9 +50,12 @@ class Nystrom(Solver):
     def K_mm(self) -> Array:
         return require_finite(self.space.among(self.chosen))
 
+    @property
+    def typical_diagonal(self) -> float:
+        return float(np.diag(self.K_mm).mean() * self.sample.w.mean()) or 1.0
+
     def alpha_grid(self) -> Array:
-        typical = np.diag(self.K_mm).mean() * self.sample.w.mean()
-        return grid_around(0.03 * typical, ratio=5, each_side=2)
+        return grid_around(0.03 * self.typical_diagonal, ratio=5, each_side=2)
 
     def solve(self, alphas: Array, rough: bool = False) -> Solution:
         t = self.sample.Y.shape[1]
@@ -82,7 +86,7 @@ class Nystrom(Solver):
                 multiply,
                 precondition,
                 np.tile(cross, len(alphas)),
-                self.stopping.tolerance(3e-3 if rough else 5e-4),
+                self.stopping.tolerance(statistical_tolerance(alpha.min(), self.typical_diagonal)),
                 self.stopping.max_iter or 200,
             )
         intercept = np.tile(y_mean, len(alphas)) - K_mean @ dual

@@ -1,0 +1,193 @@
+"""The reported risk must be the risk on new rows, and tuning must find the signal."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from tests.support.fitting import (
+    answer,
+    diagnostics,
+    fit,
+    linear_data,
+    predict,
+    refusal,
+    smooth_data,
+    warning_codes,
+)
+
+
+def risk_ratio(record):
+    return record["validation"]["risk"] / record["baseline_risk"]
+
+
+def noise(n, d, seed=0):
+    random = np.random.default_rng(seed)
+    return random.normal(size=(n, d)), random.normal(size=n)
+
+
+@pytest.mark.parametrize("method", ["ridge", "kernel_ridge"])
+def test_noise_validates_near_the_baseline(client, method):
+    ratios = [risk_ratio(fit(client, *noise(50, 40, seed), method=method)) for seed in range(8)]
+    assert 0.98 < np.mean(ratios) < 1.2
+
+
+def test_alpha_reaches_both_limits(client):
+    X, y = noise(50, 40)
+    curve = diagnostics(client, fit(client, X, y))["alpha_curve"]
+    assert curve["training_risk"][0] == approx(fit(client, X, y, alpha=0)["empirical_risk"])
+    assert curve["training_risk"][-1] == approx(y.var(), rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["ridge", "auto"])
+def test_random_labels_validate_near_a_coin(client, method):
+    X, y = noise(200, 20)
+    record = fit(client, X, y > 0, method=method)
+    assert 0.4 < record["validation"]["metrics"]["error_rate"] < 0.65
+
+
+@pytest.mark.parametrize("options", [{"method": "kernel_ridge"}, {"cv": 5}, {"method": "ridge"}])
+def test_a_table_pasted_twice_does_not_flatter(client, options):
+    X, y = noise(60, 50)
+    record = fit(client, np.r_[X, X], np.r_[y, y], **options)
+    assert risk_ratio(record) > 0.85
+    assert record["n_samples"] == 120
+    assert "repeated_rows" in warning_codes(record)
+
+
+def test_repeats_among_coarse_features_are_real_observations(client):
+    random = np.random.default_rng(0)
+    x = random.integers(2, size=(400, 2))
+    y = (x[:, 0] == 1) ^ (random.random(400) < 0.1)
+    assert fit(client, x, y)["validation"]["metrics"]["error_rate"] == approx(0.1, abs=0.04)
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf", "gamma": 0.3}])
+def test_repeated_rows_equal_weights(client, options):
+    X, y = smooth_data(40)
+    counts = np.random.default_rng(0).integers(1, 4, 40)
+    repeated = fit(client, X.repeat(counts, axis=0), y.repeat(counts), standardize=True, **options)
+    weighted = fit(client, X, y, sample_weight=counts, standardize=True, **options)
+    assert predict(client, repeated, X) == approx(predict(client, weighted, X))
+
+
+@pytest.mark.parametrize("n", [150, 2300])
+def test_a_tuned_kernel_ignores_units_and_row_order(client, n):
+    X, y = smooth_data(n)
+    order, units = np.random.default_rng(1).permutation(n), np.array([1000, 1e-3, 1])
+    plain = fit(client, X, y, method="kernel_ridge")
+    changed = fit(client, (X * units + 7)[order], 50 * y[order], method="kernel_ridge")
+    assert predict(client, changed, X * units + 7) == approx(
+        50 * predict(client, plain, X), rel=1e-5
+    )
+    assert changed["validation"]["risk"] == approx(2500 * plain["validation"]["risk"], rel=1e-4)
+
+
+def test_auto_picks_by_validated_risk_and_finds_the_relevant_columns(client):
+    X, y = smooth_data(2300, d=6)
+    record = fit(client, X[:300], y[:300], method="auto")
+    assert record["params"]["method"] == "kernel_ridge"
+    assert record["relevance"]["x0"] + record["relevance"]["x1"] > 0.99
+    test_risk = answer(client, record, X[300:], y=y[300:])["empirical_risk"]
+    assert test_risk < 0.014
+    assert record["validation"]["risk"] == approx(test_risk, rel=0.25)
+    assert fit(client, *linear_data(60, 30), method="auto")["params"]["method"] == "ridge"
+
+
+@pytest.mark.parametrize("kernel", ["laplacian", "polynomial", "chi2", "matern"])
+def test_each_kernel_tunes_its_gamma(client, kernel):
+    X, y = smooth_data(300)
+    degree = {"degree": 6} if kernel == "polynomial" else {}
+    assert risk_ratio(fit(client, X + 2, y, kernel=kernel, **degree)) < 0.1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "auto", "test_size": 0.2},
+        {"kernel": "laplacian", "gamma": {"x0": 0.3}},
+        {"kernel": "polynomial", "cv": 3},
+        {"method": "kernel_ridge", "solver": "nystrom", "n_centers": 60},
+        {"basis": "fourier", "standardize": True},
+        {"solver": "sgd", "seed": 3},
+        {"solver": "gd", "early_stopping": True},
+        {"loss": "absolute", "target_transform": "log"},
+    ],
+)
+def test_posting_params_back_gives_the_same_model(client, options):
+    X, y = smooth_data(400)
+    Y = np.c_[y, y + X[:, 2] ** 2]
+    first = fit(client, X, Y, **options)
+    second = fit(client, X, Y, **first["params"])
+    assert predict(client, second, X) == approx(predict(client, first, X), abs=1e-6)
+
+
+@pytest.mark.parametrize("method", ["ridge", "kernel_ridge"])
+def test_groups_are_never_split(client, method):
+    random = np.random.default_rng(0)
+    group = np.arange(40).repeat(8)
+    X = random.normal(size=(40, 45))[group] + 0.01 * random.normal(size=(320, 45))
+    table = {f"x{j}": column for j, column in enumerate(X.T)} | {"patient": group}
+    y = random.normal(size=40)[group]
+    assert risk_ratio(fit(client, table, y, ignore=["patient"], method=method)) < 0.1
+    record = fit(client, table, y, groups="patient", method=method)
+    assert risk_ratio(record) > 0.8
+    assert record["validation"]["method"] == "group_kfold"
+    assert "patient" not in record["feature_names"]
+    assert "40" in refusal(client, table, y, groups="patient", cv=50)
+
+
+def test_order_by_only_looks_forward(client):
+    random = np.random.default_rng(0)
+    order = random.permutation(400)
+    table, walk = {"t": order}, np.cumsum(random.normal(size=400))[order]
+    mixed = fit(client, table, walk, method="kernel_ridge")
+    forward = fit(client, table, walk, method="kernel_ridge", order_by="t")
+    assert forward["validation"]["method"] == "forward"
+    assert forward["validation"]["risk"] > 10 * mixed["validation"]["risk"]
+
+
+def test_the_test_rows_are_the_latest_and_unseen(client):
+    X, y = linear_data(100, 2)
+    table = {"t": np.arange(100)[::-1], "a": X[:, 0]}
+    record = fit(client, table, y, order_by="t", test_size=0.2, alpha=1)
+    earlier = fit(client, {name: column[20:] for name, column in table.items()}, y[20:], alpha=1)
+    later = answer(client, earlier, {name: column[:20] for name, column in table.items()}, y=y[:20])
+    assert record["n_samples"] == 80
+    assert record["coefficients"] == approx(earlier["coefficients"])
+    assert record["test"]["risk"] == approx(later["empirical_risk"])
+
+
+def test_as_many_folds_as_rows_is_leave_one_out(client):
+    X, y = linear_data(30, 3)
+    by_folds, by_formula = (fit(client, X, y, alpha=1, cv=cv)["validation"] for cv in (30, "loo"))
+    assert by_folds["risk"] == approx(by_formula["risk"])
+    assert by_folds["std_error"] == approx(by_formula["std_error"])
+
+
+@pytest.mark.parametrize(
+    "options, named",
+    [
+        ({"gamma": 1}, "gamma"),
+        ({"kernel": "rbf", "degree": 2}, "degree"),
+        ({"kernel": "rbf", "method": "ridge"}, "kernel"),
+        ({"kernel": "rbf", "loss": "absolute"}, "absolute"),
+        ({"kernel": "rbf", "solver": "gd"}, "gd"),
+        ({"kernel": "rbf", "basis": "fourier"}, "basis"),
+        ({"kernel": "rbf", "gamma": {"nope": 1}}, "nope"),
+        ({"kernel": "matern", "nu": 2}, "nu"),
+        ({"cv": "none"}, "alpha"),
+        ({"cv": "none", "alpha": 1, "kernel": "rbf"}, "gamma"),
+        ({"cv": "loo", "solver": "cg"}, "loo"),
+        ({"cv": "loo", "groups": "x0"}, "groups"),
+        ({"n_centers": 5}, "n_centers"),
+        ({"alpha": -1}, "alpha"),
+        ({"alpha": {"price": 1}}, "price"),
+        ({"alhpa": 1}, "alhpa"),
+        ({"test_size": 0.001}, "test_size"),
+        ({"sample_weight": [0] * 10}, "weight"),
+        ({"task": "classification", "loss": "absolute"}, "absolute"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_named(client, options, named):
+    X, y = linear_data(10, 2)
+    assert named in refusal(client, X, y.round(), **options)
