@@ -9,12 +9,14 @@ from app.record import FitRecord, Metrics
 Grade = Literal["good", "fair", "poor", "unknown"]
 
 VALIDATION_METHODS = {
-    "loo": "leave-one-out",
-    "kfold": "cross-validation",
-    "holdout": "held-out rows",
-    "group_kfold": "cross-validation by group",
-    "forward": "forward validation",
+    "loo": "by leave-one-out",
+    "kfold": "in folds",
+    "holdout": "on held-out rows",
+    "group_kfold": "on whole groups",
+    "forward": "on later rows",
 }
+SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"))
+HOW_TO_CHECK = "To check it, predict new rows that hold their true values."
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,14 @@ class Effect:
 
 
 def number(value: float) -> str:
-    """Three significant digits or all the whole ones, and no exponent at everyday sizes."""
-    if 100 <= abs(value) < 1e9:
+    """Such as 0.0123, 45.6, 23,636 or 559M."""
+    if 100 <= abs(value) < 1e7:
         return f"{value:,.0f}"
-    return f"{value:.3g}"
+    rounded = float(f"{value:.3g}")
+    for size, suffix in SUFFIXES:
+        if size <= abs(rounded) < 1000 * size:
+            return f"{rounded / size:g}{suffix}"
+    return f"{rounded:g}"
 
 
 def count(n: int, noun: str) -> str:
@@ -57,37 +63,52 @@ def description(record: FitRecord) -> str:
 
 def verdict(record: FitRecord) -> Verdict:
     """How the model compares with the best guess that ignores every column."""
-    validation = record.validation
+    validation, baseline = record.validation, record.baseline_risk
+    unchecked = "Not checked on new rows"
+    if baseline is None or record.empirical_risk is None:
+        explanation = "An update keeps too little of the earlier rows to measure this model."
+        return Verdict("unknown", unchecked, f"{explanation} {HOW_TO_CHECK}")
     if validation is None:
-        comparison = _comparison(record, record.empirical_risk, record.metrics)
-        return Verdict(
-            "unknown",
-            "Not checked on new rows",
-            f"On its own training rows, which flatter it, {comparison}",
-        )
-    explanation = "On rows it has not seen, " + _comparison(
-        record, validation.risk, validation.metrics
-    )
-    # A gain within two standard errors may be luck.
-    if validation.risk + 2 * (validation.std_error or 0) >= record.baseline_risk:
+        comparison = _comparison(record, record.empirical_risk, baseline, record.metrics)
+        explanation = f"On its own training rows, which flatter it, {comparison}"
+        return Verdict("unknown", unchecked, f"{explanation} {HOW_TO_CHECK}")
+
+    comparison = _comparison(record, validation.risk, baseline, validation.metrics)
+    explanation = f"On rows it has not seen, {comparison}"
+    loss, std_error = validation.risk, validation.std_error or 0
+    if rates := _error_rates(validation.metrics):  # A classifier is judged by its labels.
+        loss, baseline = rates
+        std_error = sqrt(max(loss * (1 - loss), 0) / validation.n_samples)
+    if loss >= baseline:
+        return Verdict("poor", "No better than guessing", explanation)
+    if loss + 2 * std_error >= baseline:
+        explanation += " The estimate is so uncertain that this gain may be luck."
         return Verdict("poor", "Not clearly better than guessing", explanation)
-    remaining = validation.risk / record.baseline_risk
-    if remaining <= 0.25:
+    if loss <= 0.25 * baseline:
         return Verdict("good", "Far better than guessing", explanation)
-    if remaining <= 0.7:
+    if loss <= 0.7 * baseline:
         return Verdict("good", "Clearly better than guessing", explanation)
     return Verdict("fair", "A little better than guessing", explanation)
 
 
 def risks(record: FitRecord) -> dict[str, float]:
     """Each risk that the record holds, under a name for people."""
-    named = {"Baseline risk": record.baseline_risk, "Training risk": record.empirical_risk}
+    named = {
+        "Baseline risk": record.baseline_risk,
+        "Training risk": record.empirical_risk,
+        "Validation risk": record.validation.risk if record.validation else None,
+        "Test risk": record.test.risk if record.test else None,
+    }
+    return {name: risk for name, risk in named.items() if risk is not None}
+
+
+def meaning_of_risk(record: FitRecord) -> str:
+    words = f"Risk is the mean {record.params.get('loss', 'squared')} error"
+    if record.classes:
+        words += " of the ±1 scores"
     if record.validation:
-        method = VALIDATION_METHODS[record.validation.method]
-        named[f"Validation risk ({method})"] = record.validation.risk
-    if record.test:
-        named[f"Test risk ({count(record.test.n_samples, 'row')})"] = record.test.risk
-    return named
+        words += f", validated {VALIDATION_METHODS[record.validation.method]}"
+    return f"{words}."
 
 
 def effects(record: FitRecord, limit: int) -> list[Effect]:
@@ -97,22 +118,28 @@ def effects(record: FitRecord, limit: int) -> list[Effect]:
     return [Effect(name, share, slopes.get(name, "")) for name, share in shares[:limit] if share]
 
 
-def _comparison(record: FitRecord, risk: float, metrics: Metrics | None) -> str:
-    if metrics and metrics.confusion_matrix:
-        by_class = [sum(row) for row in metrics.confusion_matrix]
+def _error_rates(metrics: Metrics | None) -> tuple[float, float] | None:
+    """A classifier's, and that of always guessing the commonest class."""
+    if metrics is None or metrics.error_rate is None or not metrics.confusion_matrix:
+        return None
+    by_class = [sum(row) for row in metrics.confusion_matrix]
+    return metrics.error_rate, 1 - max(by_class) / sum(by_class)
+
+
+def _comparison(record: FitRecord, risk: float, baseline: float, metrics: Metrics | None) -> str:
+    if rates := _error_rates(metrics):
         return (
-            f"it picks the wrong class {metrics.error_rate:.1%} of the time. Always guessing "
-            f"the commonest class is wrong {1 - max(by_class) / sum(by_class):.1%} of the time."
+            f"it picks the wrong class {rates[0]:.1%} of the time. "
+            f"Always guessing the commonest class is wrong {rates[1]:.1%} of the time."
         )
     if record.params.get("loss") == "absolute":
-        measure, guess, error, baseline = "mean absolute", "median", risk, record.baseline_risk
+        measure, guess, error, guess_error = "mean absolute", "median", risk, baseline
     else:
-        measure, guess = "root mean square", "mean"
-        error, baseline = sqrt(risk), sqrt(record.baseline_risk)
+        measure, guess, error, guess_error = "root mean square", "mean", sqrt(risk), sqrt(baseline)
     scope = ", over all targets" if len(record.targets) > 1 else ""
     return (
         f"it is typically off by {number(error)} ({measure} error{scope}). "
-        f"Always guessing the {guess} is off by {number(baseline)}."
+        f"Always guessing the {guess} is off by {number(guess_error)}."
     )
 
 

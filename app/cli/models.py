@@ -46,11 +46,10 @@ def print_model(service: Service, ref: str, as_json: bool) -> None:
     if as_json:
         print_json(reply)
     else:
-        _print_summary(reply)
-        say(f"\nReport: {service.link(model_path(reply['model'], 'report'))}")
+        _print_summary(reply, service.link(model_path(reply["model"], "report")))
 
 
-def _print_summary(reply: dict[str, Any]) -> None:
+def _print_summary(reply: dict[str, Any], report: str) -> None:
     from app import summary
     from app.record import FitRecord
 
@@ -59,10 +58,11 @@ def _print_summary(reply: dict[str, Any]) -> None:
     say(reply["model"], "bold")
     say(f"{summary.description(record)}.\n")
     say(f"{verdict.headline}.", STYLES[verdict.grade])
-    say(f"{verdict.explanation}\n")
-    print_table(
-        ["", ""], [(name, summary.number(risk)) for name, risk in summary.risks(record).items()]
-    )
+    say(verdict.explanation)
+    if risks := summary.risks(record):
+        say()
+        print_table(["", ""], [(name, summary.number(risk)) for name, risk in risks.items()])
+        say(summary.meaning_of_risk(record), "dim")
     if effects := summary.effects(record, MOST_EFFECTS):
         say()
         print_table(
@@ -72,9 +72,8 @@ def _print_summary(reply: dict[str, Any]) -> None:
                 for e in effects
             ],
         )
-    if record.warnings:
-        say()
-        warn(notice.message for notice in record.warnings)
+    say(f"\nReport: {report}")
+    warn(notice.message for notice in record.warnings)
 
 
 def _entries(service: Service) -> Iterator[dict[str, Any]]:

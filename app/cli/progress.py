@@ -22,7 +22,7 @@ TABLE_FILE = typer.Argument(
 
 @dataclass
 class CountedFile:
-    """Reports how much has been read. Having no descriptor, it is sent in chunks, as pipes must."""
+    """Reports how much of a file has been read."""
 
     file: IO[bytes]
     report: Callable[[int], None]
@@ -33,6 +33,12 @@ class CountedFile:
         self.n_read += len(chunk)
         self.report(self.n_read)
         return chunk
+
+    def fileno(self) -> int:
+        """For httpx to learn the size from. Without one it sends chunks, as a pipe needs."""
+        if not self.file.seekable():
+            raise OSError("A pipe has no size.")
+        return self.file.fileno()
 
 
 class Bar:

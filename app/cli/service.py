@@ -35,7 +35,7 @@ class Service:
         if key and not key.isprintable():
             fail("The API key holds a line break or another control character.", ExitCode.USAGE)
         self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {key.strip()}".encode()} if key else None,
+            headers={b"Authorization": f"Bearer {key.strip()}".encode()} if key else None,
             timeout=httpx.Timeout(None, connect=10),
             # Loading the certificates is slow, and plain HTTP has no use for them.
             verify=not self._url.startswith("http://"),

@@ -79,7 +79,7 @@ def _scores(rows: Residuals, classes: Sequence[Label]) -> Plot:
         f"Scores for {positive}, on rows that were predicted without fitting on them. "
         "The less the two heaps overlap, the better.",
         Axis.around("Score", steps),
-        Axis.around("Rows", inside, outside),
+        Axis.around("Rows", inside, outside, whole=True),
         [
             Series(str(negative), steps, outside, "second-line"),
             Series(str(positive), steps, inside, "line"),
@@ -99,13 +99,14 @@ def _risks(x: Sequence[float], curve: AlphaCurve | LearningCurve) -> tuple[Axis,
 
 def _risk_against_alpha(curve: AlphaCurve, alpha: float) -> Plot:
     risk, lines = _risks(curve.alpha, curve)
-    ends = [10 ** (risk.low + 1e-9), 10 ** (risk.high - 1e-9)]
+    shown = [v for v in curve.training_risk + curve.validation_risk if risk.place(v) is not None]
+    ends = [min(shown, default=0), max(shown, default=0)]
     return Plot(
         "Risk against alpha",
         "Too small a penalty follows the noise; too large a one flattens the model.",
         Axis.around("Alpha", curve.alpha, [alpha], log=True),
         risk,
-        [*lines, Series(f"Alpha = {number(alpha)}", [alpha, alpha], ends, "guide")],
+        [*lines, Series("Used", [alpha, alpha], ends, "guide")],
     )
 
 
@@ -113,7 +114,7 @@ def _learning_curve(curve: LearningCurve) -> Plot:
     return Plot(
         "Learning curve",
         "If the validation risk is still falling at the right edge, more rows would help.",
-        Axis.around("Training rows", curve.n_samples, log=True),
+        Axis.around("Training rows", curve.n_samples, log=True, whole=True),
         *_risks(curve.n_samples, curve),
     )
 
@@ -121,13 +122,13 @@ def _learning_curve(curve: LearningCurve) -> Plot:
 def _spectrum(spectrum: Spectrum) -> Iterator[Plot]:
     values, factors = spectrum.singular_values, spectrum.filter_factors
     order = range(1, len(values) + 1)
-    direction = Axis.around("Direction", order, log=len(values) > 100)
+    direction = Axis.around("Direction", order, log=len(values) > 100, whole=True)
     yield Plot(
         "Spectrum",
         f"How much the data varies along each direction. The rank is {spectrum.rank:,}.",
         direction,
         Axis.around("Singular value σ", values, log=True),
-        [Series("", order, values, "line"), Series("", order[:100], values[:100], "dots")],
+        [Series("", order, values, "line")],
     )
     yield Plot(
         "Filter factors",
@@ -135,7 +136,7 @@ def _spectrum(spectrum: Spectrum) -> Iterator[Plot]:
         f"{number(spectrum.effective_degrees_of_freedom)} effective degrees of freedom.",
         direction,
         Axis.around("σ² / (σ² + alpha)", [0, 1]),
-        [Series("", order, factors, "line"), Series("", order[:100], factors[:100], "dots")],
+        [Series("", order, factors, "line")],
     )
 
 
@@ -144,7 +145,7 @@ def _descent(trace: Sequence[float]) -> Plot:
     return Plot(
         "Descent",
         "The objective along the descent. It levels off once the solver has converged.",
-        Axis.around("Checkpoint", steps),
+        Axis.around("Checkpoint", steps, whole=True),
         Axis.around("Objective", trace, log=True),
         [Series("", steps, trace, "line")],
     )

@@ -8,7 +8,10 @@ from xml.etree.ElementTree import Element
 
 from markupsafe import Markup
 
+from app.summary import SUFFIXES
+
 MOST_TICKS = 7
+MOST_DOTS_ON_A_LINE = 25
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,16 @@ class Axis:
     low: float
     high: float
     log: bool
+    whole: bool  # Whether it counts, and so has no ticks at fractions.
 
     @classmethod
-    def around(cls, title: str, *values: Sequence[float], log: bool = False) -> Self:
+    def around(
+        cls, title: str, *values: Sequence[float], log: bool = False, whole: bool = False
+    ) -> Self:
         scaled = [math.log10(v) if log else v for part in values for v in part if v > 0 or not log]
         low, high = min(scaled, default=0), max(scaled, default=0)
         margin = max(high / 50 - low / 50, abs(high) * 1e-9) or 1
-        return cls(title, low - margin, high + margin, log)
+        return cls(title, low - margin, high + margin, log, whole)
 
     def place(self, value: float) -> float | None:
         """None for a value that lies off the axis."""
@@ -54,7 +60,7 @@ class Axis:
         return [m * 10.0**power for power in powers if power % stride == 0 for m in multiples]
 
     def labels(self) -> list[dict[str, float | str]]:
-        places = {tick: self.place(tick) for tick in self.ticks()}
+        places = {tick: self.place(tick) for tick in self.ticks() if not (self.whole and tick % 1)}
         return [{"value": at, "label": _short(tick)} for tick, at in places.items() if at]
 
 
@@ -90,9 +96,10 @@ class Plot:
         )
         for series in self.series:
             places = zip(map(self.x.place, series.x), map(self.y.place, series.y), strict=True)
-            dots = series.mark == "dots"
             points = [point for point in places if None not in point]
-            chart.add(None, points, stroke=not dots, show_dots=dots, dots_size=2.4)
+            joined = series.mark != "dots"
+            dotted = not joined or (series.mark != "guide" and len(points) <= MOST_DOTS_ON_A_LINE)
+            chart.add(None, points, stroke=joined, show_dots=dotted, dots_size=2.6)
         chart.add_xml_filter(self._leave_to_the_page)
         return Markup(chart.render())
 
@@ -117,7 +124,7 @@ def _round_numbers(low: float, high: float) -> list[float]:
 
 
 def _short(tick: float) -> str:
-    for size, suffix in ((1e6, "M"), (1e3, "k")):
+    for size, suffix in (*SUFFIXES, (1e3, "k")):
         if size <= abs(tick) < 1000 * size and tick % (size / 10) == 0:
             return f"{tick / size:g}{suffix}"
     return f"{tick:.10g}".replace("e-0", "e-").replace("e+", "e")

@@ -14,7 +14,7 @@ from app.record import Diagnostics, FitRecord, Label
 from app.registry.store import StoredModel
 
 MOST_EFFECTS = 12
-MOST_CLASSES = 12
+MOST_CLASSES = 10
 LONGEST_SETTING = 200
 
 
@@ -37,6 +37,7 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
         description=summary.description(record),
         verdict=summary.verdict(record),
         risks=summary.risks(record),
+        meaning_of_risk=summary.meaning_of_risk(record),
         effects=summary.effects(record, MOST_EFFECTS),
         confusion=_confusion(record),
         error_plots=error_plots(record, diagnostics),
@@ -80,9 +81,9 @@ def _solution(record: FitRecord, diagnostics: Diagnostics) -> dict[str, str]:
     figures = {
         "Iterations": solver.iterations,
         "Seconds": solver.seconds,
-        "Condition number": spectrum and spectrum.condition_number,
-        "Residual sum of squares": diagnostics.rss,
-        "Objective, with the penalty": diagnostics.objective,
+        "Condition number": spectrum.condition_number if spectrum else None,
+        "Sum of squares": diagnostics.rss,
+        "Objective": diagnostics.objective,
         "Generalisation gap": record.generalization_gap,
     }
     outcome = "exact" if solver.exact else "approximate" if solver.converged else "stopped short"

@@ -1,0 +1,52 @@
+import json
+import re
+import shutil
+
+
+def add_versions(client, name, n):
+    for _ in range(n):
+        client.post(
+            "/fit", json={"name": name, "X": [[0], [1], [2]], "y": [1, 2, 4]}
+        ).raise_for_status()
+
+
+def test_rollback_returns_to_what_was_released_not_to_the_version_before(ridged, client):
+    def released():
+        return client.get("/models/cli-release@prod").json()["version"]
+
+    add_versions(client, "cli-release", 3)
+    ridged("promote", "cli-release:1")
+    ridged("rollback", "cli-release@prod", exits=4)
+
+    assert "ridged rollback cli-release@prod" in ridged("promote", "cli-release").stdout
+    assert released() == 3
+    assert "prod.previous" in ridged("delete", "cli-release:1", exits=5).stderr
+
+    ridged("rollback", "cli-release@prod")
+    assert released() == 1
+    assert re.search(r"cli-release +3 +3 +prod=1, prod.previous=3", ridged("models").stdout)
+
+    ridged("unalias", "cli-release@prod")
+    assert client.get("/models/cli-release@prod").status_code == 404
+
+
+def test_deleting_a_whole_name_must_be_asked_for(ridged, client):
+    add_versions(client, "cli-delete", 1)
+    ridged("delete", "cli-delete", exits=2)
+    assert "cli-delete:1" in ridged("show", "cli-delete").stdout
+    ridged("delete", "cli-delete", "--all")
+    assert client.get("/models/cli-delete").status_code == 404
+
+
+def test_the_list_follows_every_page_with_the_key(ridged, start_server):
+    server = start_server(RIDGED_API_KEY="right")
+    add_versions(server.client, "m", 1)
+    copies = [f"m{number:03}" for number in range(120)]
+    for name in copies:
+        shutil.copytree(server.models_dir / "m", server.models_dir / name)
+    ridged.url = server.url
+
+    assert "RIDGED_API_KEY" in ridged("models", exits=6).stderr
+    ridged.variables["RIDGED_API_KEY"] = "right"
+    listed = json.loads(ridged("models", "--json").stdout)["models"]
+    assert [entry["name"] for entry in listed] == ["m", *copies]
