@@ -45,8 +45,10 @@ def spelling(cell: Cell) -> str:
 
 
 def fold(text: str) -> str:
-    """Text without what matching ignores: case, kinds and runs of space, how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """Text without what matching ignores: case, padding, runs of space, and Unicode form."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    return " ".join(text.casefold().replace("\0", " ").split())
 
 
 def key_of(cell: Cell) -> str:

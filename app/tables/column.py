@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +21,20 @@ if TYPE_CHECKING:
     import polars as pl
 
 Cells: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pl.Series"
+Reader = TypeVar("Reader", bound=Callable[..., Any])
+
+
+def remembered(read: Reader) -> Reader:
+    """Read a column once, though typing, tallying and encoding it each ask."""
+
+    @wraps(read)
+    def recall(column: Column, *arguments: Any) -> Any:
+        key = (read, *arguments)
+        if key not in column.readings:
+            column.readings[key] = read(column, *arguments)
+        return column.readings[key]
+
+    return cast("Reader", recall)
 
 
 @dataclass(frozen=True)
@@ -40,15 +54,27 @@ class Column:
     cells: Cells
     origin: Origin
     rows: range | Indices  # where each row stood in the origin
+    readings: dict[tuple[Any, ...], Any] = field(default_factory=dict, repr=False)
 
-    @cached_property
+    @property
+    def series(self) -> pl.Series | None:
+        return None if isinstance(self.cells, list | np.ndarray) else self.cells
+
+    @property
+    def text_series(self) -> pl.Series | None:
+        series = self.series
+        return series if series is not None and series.dtype.to_python() is str else None
+
+    @property
+    @remembered
     def written(self) -> Cells:
         """The cells as the user wrote them: `007`, where `cells` may hold 7.0."""
         if self.origin.reread is None:
             return self.cells
         return self.origin.reread(self.name).gather(np.asarray(self.rows))
 
-    @cached_property
+    @property
+    @remembered
     def native_numbers(self) -> Floats | None:
         """The cells as floats, NaN where empty, if they are numbers already."""
         cells = self.cells
@@ -63,7 +89,8 @@ class Column:
         except OverflowError:
             return None
 
-    @cached_property
+    @property
+    @remembered
     def distinct(self) -> tuple[list[Cell], Indices]:
         """The different values, and for each row the index of its value among them."""
         self.check_flat()
@@ -81,8 +108,8 @@ class Column:
         if isinstance(cells, list):
             if self._types & {list, dict}:
                 row = next(i for i, cell in enumerate(cells) if isinstance(cell, list | dict))
-        elif not isinstance(cells, np.ndarray) and cells.dtype.to_python() in (list, dict, bytes):
-            row = int(cells.is_not_null().arg_max() or 0)
+        elif self.series is not None and self.series.dtype.to_python() in (list, dict, bytes):
+            row = int(self.series.is_not_null().arg_max() or 0)
         if row is not None:
             raise Invalid(
                 f"The cell at {self.place(row)} holds a list, an object or bytes. "
@@ -99,7 +126,8 @@ class Column:
         subject = "The empty cell" if cell is None else f"The value {shown(cell)}"
         return Invalid(f"{subject} at {self.place(row)} {problem}")
 
-    @cached_property
+    @property
+    @remembered
     def _types(self) -> set[type]:
         return set(map(type, self.cells))
 

@@ -1,12 +1,18 @@
 """Dates as people write them, read as seconds since 1970. A time with a zone becomes UTC."""
 
+from __future__ import annotations
+
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from app.tables.cells import Cell, Floats, is_empty, spelling
-from app.tables.column import Column
+from app.tables.column import Column, remembered
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 
@@ -42,7 +48,9 @@ _LAYOUTS = [
         r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
     )
 ]
-_ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z")
+_ISO_FORMATS = ["%Y-%m-%d"] + [
+    f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")
+]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_DATE = 100
 
@@ -62,11 +70,20 @@ def parse_date(cell: Cell, date_format: str) -> float | None:
     if date_format not in (DAY_FIRST, MONTH_FIRST):
         moment = _in_format(text, date_format)
     if moment is None:
-        day_first = date_format.find("%d") < date_format.find("%m")
-        moment = _in_usual_spelling(" ".join(text.lower().split()), day_first)
-    if moment is None:
-        return None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
+        moment = _in_usual_spelling(" ".join(text.lower().split()), _day_first(date_format))
+    return None if moment is None else _seconds(moment)
+
+
+def parse_iso_date(text: str) -> float:
+    """The same for ISO 8601 alone, quickly. Raises ValueError on any other text."""
+    if text[4:8:3] != "--":
+        raise ValueError
+    return _seconds(datetime.fromisoformat(text))
+
+
+def puts_year_first(date_format: str | None) -> bool:
+    """Only such a format, as %Y-%d-%m, can give ISO dates another meaning."""
+    return date_format is not None and date_format.startswith("%Y")
 
 
 def is_date(cell: Cell, date_format: str | None) -> bool:
@@ -74,14 +91,15 @@ def is_date(cell: Cell, date_format: str | None) -> bool:
     return not is_empty(cell) and any(parse_date(cell, each) is not None for each in formats)
 
 
-def read_dates(column: Column, settled: str | None = None) -> tuple[Floats, str | None]:
+@remembered
+def read_dates(column: Column, settled: str | None) -> tuple[Floats, str | None]:
     """The column in seconds, NaN where empty, and its format if one had to be chosen.
 
     `settled` is the format found in training. It is kept unless the cells rule it out.
     """
     given = column.origin.options.date_format
-    seconds = machine_dates(column) if given is None and settled is None else None
-    if seconds is not None:
+    overrides_iso = column.text_series is not None and puts_year_first(given or settled)
+    if not overrides_iso and (seconds := machine_dates(column)) is not None:
         return seconds, None
     cells, codes = column.distinct
     readings = {}
@@ -91,7 +109,9 @@ def read_dates(column: Column, settled: str | None = None) -> tuple[Floats, str 
             return np.array(reading)[codes], date_format
     complete = {form: np.array(read) for form, read in readings.items() if None not in read}
     if not complete:
-        unread = [np.array([s is None for s in reading])[codes] for reading in readings.values()]
+        unread = [
+            np.array([s is None for s in reading], bool)[codes] for reading in readings.values()
+        ]
         raise column.refusal(
             min(unread, key=np.count_nonzero),
             "is not a date like the rest. Correct it, give its pattern as `date_format`, "
@@ -110,25 +130,36 @@ def read_dates(column: Column, settled: str | None = None) -> tuple[Floats, str 
     return seconds[codes], None
 
 
+@remembered
 def machine_dates(column: Column) -> Floats | None:
     """Dates that Polars holds as such, or can read at once because all are in ISO 8601."""
-    cells = column.cells
-    if isinstance(cells, list | np.ndarray):
+    cells = column.series if column.text_series is None else _cast_iso(column.text_series)
+    if cells is None or cells.dtype.to_python() not in (date, datetime):
         return None
-    import polars as pl
+    seconds: Floats = cells.dt.epoch("us").to_numpy() / 1e6
+    return seconds
 
-    if cells.dtype == pl.String:
-        first = cells.drop_nulls().head(1)
-        for iso in ("%Y-%m-%d", *_ISO_FORMATS) if first.str.contains(r"^\d{4}-").all() else ():
-            if not first.str.to_datetime(iso, strict=False).has_nulls():
-                cells = cells.str.to_datetime(iso, strict=False, time_unit="us")
-                break
-        # Polars takes 24-03-01 for the year 24.
-        if cells.dtype == pl.String or not column.cells.str.contains(r"^\d{4}-").all():  # type: ignore[union-attr]
-            return None
-    if cells.dtype not in (pl.Date, pl.Datetime) or cells.null_count() > column.cells.null_count():  # type: ignore[union-attr]
+
+def _cast_iso(text: pl.Series) -> pl.Series | None:
+    def cast(some: pl.Series, iso: str) -> pl.Series | None:
+        cells = some.str.to_datetime(iso, strict=False, time_unit="us")
+        return cells if cells.null_count() == some.null_count() else None
+
+    first = text.drop_nulls().head(1)
+    # Polars alone would take 24-03-01 for a day in the year 24.
+    if first.is_empty() or not all(s.str.contains(r"^\d{4}-").all() for s in (first, text)):
         return None
-    return cells.dt.epoch("us").to_numpy() / 1e6
+    return next((cast(text, iso) for iso in _ISO_FORMATS if cast(first, iso) is not None), None)
+
+
+def _seconds(moment: datetime) -> float:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
+
+
+def _day_first(date_format: str) -> bool | None:
+    """None if the format does not tell how its author would write 3 April in digits."""
+    day, month = date_format.find("%d"), date_format.find("%m")
+    return None if min(day, month) < 0 or puts_year_first(date_format) else day < month
 
 
 def _in_format(text: str, date_format: str) -> datetime | None:
@@ -138,12 +169,14 @@ def _in_format(text: str, date_format: str) -> datetime | None:
         return None
 
 
-def _in_usual_spelling(text: str, day_first: bool) -> datetime | None:
+def _in_usual_spelling(text: str, day_first: bool | None) -> datetime | None:
     match = next(filter(None, (layout.fullmatch(text) for layout in _LAYOUTS)), None)
     if match is None:
         return None
     parts = match.groupdict()
     if "first" in parts:
+        if day_first is None:
+            return None
         parts["day"], parts["month"] = (parts["first"], parts["then"])[:: 1 if day_first else -1]
     year = int(parts["year"])
     if len(parts["year"]) == 2:
@@ -165,11 +198,3 @@ def _at_time(day: datetime, parts: dict[str, str]) -> datetime:
     if zone := parts["zone"]:
         moment -= timedelta(hours=int(zone), minutes=int(zone[0] + (parts["zone_minute"] or "0")))
     return moment
-
-
-def parse_unambiguous(cell: str) -> float:
-    """Seconds since 1970 of an ISO 8601 date, quickly. Raises ValueError on any other text."""
-    if cell[4:8:3] != "--":
-        raise ValueError
-    moment = datetime.fromisoformat(cell)
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()

@@ -1,5 +1,6 @@
 """Files: which format one is in, what it will take to read, and reading it."""
 
+import io
 from pathlib import Path
 from typing import Literal
 
@@ -7,7 +8,9 @@ from app.errors import Invalid, Unsupported
 from app.tables.cells import shown
 from app.tables.options import ReadOptions
 from app.tables.readers.charset import as_utf8
+from app.tables.readers.footprint import arrow_bytes, parquet_extent, workbook_bytes
 from app.tables.readers.layout import sniff
+from app.tables.readers.margins import without_total
 from app.tables.readers.records import read_ndjson
 from app.tables.table import Table
 
@@ -42,6 +45,8 @@ EXTENSIONS: dict[str, Format] = {
     "xlsm": "xlsx",
 }
 DELIMITERS: dict[Format, str] = {"csv": ",", "tsv": "\t"}
+# A cell as read, as a number or a code, and as a feature.
+_CELL_BYTES = 40
 
 
 def format_of_media_type(media_type: str) -> Format:
@@ -83,15 +88,26 @@ def _read(content: bytes | Path, format: Format, options: ReadOptions) -> Table:
     if format == "xlsx":
         from app.tables.readers.workbook import read_workbook
 
-        return read_workbook(data, options)
+        return without_total(read_workbook(data, options))
     text = as_utf8(data, options.encoding)
     if format == "ndjson":
         return read_ndjson(text, options)
     layout = sniff(text, options, DELIMITERS[format])
-    return delimited.DelimitedText(text, layout, layout.header_lines).read(options)
+    return without_total(delimited.DelimitedText(text, layout, layout.header_lines).read(options))
 
 
 def memory_needed(content: bytes | Path, format: Format) -> int:
     """A cheap upper estimate of the bytes that reading and encoding the file hold at once."""
-    size = len(content) if isinstance(content, bytes) else content.stat().st_size
-    return size * {"xlsx": 100, "parquet": 30}.get(format, 12)
+    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+        if format == "parquet":
+            n_rows, n_values, n_bytes = parquet_extent(file)
+            return 3 * n_bytes + _CELL_BYTES * max(n_values, n_rows)
+        if format == "arrow":
+            return 8 * arrow_bytes(file)
+        if format == "xlsx":
+            return 10 * workbook_bytes(file)
+        head = file.read(1 << 16)
+        size = file.seek(0, io.SEEK_END)
+    n_cells = size * sum(map(head.count, b",;\t|\n")) // max(len(head), 1)
+    # The text, its copy in UTF-8 and its words; NDJSON's cells are Python objects as well.
+    return 4 * size + _CELL_BYTES * n_cells * (3 if format == "ndjson" else 1)

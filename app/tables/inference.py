@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from app.tables.cells import Cell, Indices, fold, is_empty, key_of, spelling
-from app.tables.column import Column
+from app.tables.column import Column, remembered
 from app.tables.dates import is_date, machine_dates
 from app.tables.numerals import is_number, plain_numbers
 
@@ -21,9 +21,10 @@ _IDENTIFIER_NAME = re.compile(
 )
 # With fewer values than this, all being different says little.
 _MANY_VALUES = 20
-_JUDGED_VALUES = 500
+_JUDGED_VALUES = 200
 
 
+@remembered
 def kind_of(column: Column) -> Kind:
     """A column that is mostly numbers or dates is one, so that its other cells are refused."""
     if column.native_numbers is not None:
@@ -40,12 +41,10 @@ def kind_of(column: Column) -> Kind:
         lambda cell: is_date(cell, column.origin.options.date_format), judged, judged_counts
     ):
         return "date"
-    keys = set(map(key_of, judged))
+    keys = set(map(key_of, values))
     if keys <= _BOOLEAN_WORDS or keys in _BOOLEAN_LETTERS:
         return "boolean"
-    if 2 * len(values) <= counts.sum():
-        return "category"
-    n_levels = len(set(map(key_of, values)))
+    n_levels = len(keys)
     if 2 * n_levels <= counts.sum():
         return "category"
     n_words = np.median([len(spelling(value).split()) for value in judged])
@@ -54,12 +53,11 @@ def kind_of(column: Column) -> Kind:
     return "text" if n_words >= 4 and n_levels >= 5 else "category"
 
 
-def is_named_like_identifier(name: str) -> bool:
-    return len(name) < 100 and _IDENTIFIER_NAME.fullmatch(name.strip()) is not None
-
-
-def labels_each_row(column: Column) -> bool:
-    """Whether the cells are whole numbers or words that hardly repeat."""
+def is_identifier_by_name(name: str, column_named: Callable[[str], Column]) -> bool:
+    """Named like one, and holding whole numbers or words that hardly repeat."""
+    if len(name) > 100 or not _IDENTIFIER_NAME.fullmatch(name.strip() or "unnamed"):
+        return False
+    column = column_named(name)
     numbers = column.native_numbers
     if numbers is None:
         numbers = plain_numbers(column)

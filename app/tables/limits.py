@@ -7,8 +7,10 @@ MAX_LEVELS = 100_000
 MAX_CLASSES = 1_000
 MAX_NGRAMS = 20_000
 MAX_SPARSE_VALUES = 200_000_000
-# Rows that omit keys are filled out, so a small body could ask for a huge table.
-MAX_OMITTED_CELLS = 50_000_000
+# Omitted JSON keys, gaps in a sheet and its shared texts are all filled out on reading, so a
+# small file could ask for a huge table.
+MAX_OMITTED_CELLS = 10_000_000
+MAX_SHARED_TEXT = 500_000_000
 # The depth at which the JSON parser gives up.
 MAX_NESTING = 200
 

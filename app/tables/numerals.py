@@ -1,12 +1,18 @@
-"""Numbers as people write them: `1,234.5`, `1.234,5 €`, `(12)`, `7%`."""
+"""Numbers as people write them: `1,234.5`, `1.234,5 €`, `(12)`, `7%`. Unit signs are dropped."""
+
+from __future__ import annotations
 
 import re
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from app.tables.cells import Cell, Floats, is_empty
-from app.tables.column import Column
+from app.tables.column import Column, Origin, remembered
+
+if TYPE_CHECKING:
+    import polars as pl
 
 EXACT_INTEGERS = 2.0**53
 
@@ -15,6 +21,8 @@ _CURRENCY_SIGN = re.compile(_CURRENCY)
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _INTEGER = re.compile(r"[+-]?\d{16,400}")
 _LONGEST_NUMBER = 1_000
+_PROBED_CELLS = 32
+_ASCII_SIGNS = str.maketrans("−–－＋．，％￥", "---+.,%¥")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -23,7 +31,7 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<sign>[+-]?)\s?(?:(?:{_CURRENCY})\s?(?P<inner_sign>-?))?"
         rf"(?=[{decimal}]?\d)(?P<whole>{grouped}|\d*)(?:[{decimal}](?P<fraction>\d*))?"
-        rf"(?P<exponent>[eE][+-]?\d{{1,4}})?\s?(?:(?P<percent>%)|{_CURRENCY})?(?P<last_sign>-?)"
+        rf"(?P<exponent>[eE][+-]?\d{{1,4}})?\s?(?:%|{_CURRENCY})?(?P<last_sign>-?)"
     )
 
 
@@ -38,7 +46,7 @@ def parse_number(cell: Cell, decimal: str) -> float | None:
         return float(Decimal(cell))  # float() alone fails on a huge integer
     if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER:
         return None
-    text = cell.strip().removeprefix("'").replace("−", "-").replace("–", "-")
+    text = cell.strip().removeprefix("'").translate(_ASCII_SIGNS)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     parts = _PATTERNS[decimal].fullmatch(text)
@@ -48,8 +56,7 @@ def parse_number(cell: Cell, decimal: str) -> float | None:
     if len(sign) > 1:
         return None
     whole = parts["whole"] if parts["whole"].isdecimal() else re.sub(r"\D", "", parts["whole"])
-    digits = f"{sign}{whole}.{parts['fraction'] or 0}{parts['exponent'] or ''}"
-    return float(Decimal(digits).scaleb(-2) if parts["percent"] else digits)
+    return float(f"{sign}{whole}.{parts['fraction'] or 0}{parts['exponent'] or ''}")
 
 
 def is_number(cell: Cell) -> bool:
@@ -63,7 +70,8 @@ def marks_shown_by(cells: list[str]) -> tuple[str, ...]:
     return tuple(sorted({marks[0] for marks in readings if len(marks) == 1}))
 
 
-def read_numbers(column: Column, settled: str | None = None) -> tuple[Floats, str | None]:
+@remembered
+def read_numbers(column: Column, settled: str | None) -> tuple[Floats, str | None]:
     """The column as finite floats, NaN where empty, and the decimal mark if its text showed one.
 
     `settled` is the mark found in training. It decides only what the file leaves open.
@@ -78,54 +86,67 @@ def read_numbers(column: Column, settled: str | None = None) -> tuple[Floats, st
     return values, decimal
 
 
+@remembered
 def plain_numbers(column: Column) -> Floats | None:
     """Text that Polars can read at once: bare digits, with the file's own decimal mark."""
-    marks = (column.origin.options.decimal or "".join(column.origin.decimal_marks)) or "."
-    if isinstance(column.cells, list | np.ndarray) or marks not in (".", ","):
+    text = column.text_series
+    if text is None or _cast(text.head(_PROBED_CELLS), column.origin) is None:
         return None
-    if column.cells.dtype.to_python() is not str:
+    return _cast(text, column.origin)
+
+
+def has_percent_signs(column: Column) -> bool:
+    if column.native_numbers is not None or plain_numbers(column) is not None:
+        return False
+    return any(isinstance(cell, str) and "%" in cell for cell in column.distinct[0])
+
+
+def _cast(text: pl.Series, origin: Origin) -> Floats | None:
+    marks = origin.options.decimal or "".join(origin.decimal_marks)
+    if "," in marks and text.str.contains(".", literal=True).any():
         return None
-    text = column.cells.str.strip_chars()
     if marks == ",":
-        if text.str.contains(".", literal=True).any():
-            return None
         text = text.str.replace(",", ".", literal=True)
-    values = text.cast(float, strict=False)
+    values = text.str.strip_chars().cast(float, strict=False)
     unread = text.filter(values.is_null()).unique()
     return values.to_numpy() if all(map(is_empty, unread)) else None
 
 
 def _read_spelled(column: Column, settled: str | None) -> tuple[Floats, str | None]:
     cells, codes = column.distinct
-    given = column.origin.options.decimal
-    readings = {mark: [parse_number(cell, mark) for cell in cells] for mark in given or ".,"}
-    complete = [mark for mark, reading in readings.items() if None not in reading]
-    if not complete:
-        unread = [np.equal(np.array(reading), None)[codes] for reading in readings.values()]  # type: ignore[call-overload]
+    marks = column.origin.options.decimal or ".,"
+    readings = {mark: [parse_number(cell, mark) for cell in cells] for mark in marks}
+    unread = {mark: np.array([v is None for v in readings[mark]], bool)[codes] for mark in marks}
+    values = {mark: np.array(readings[mark], dtype=np.float64)[codes] for mark in marks}
+    ranked = sorted(marks, key=lambda mark: unread[mark].sum())
+    best, other = ranked[0], ranked[-1]
+    if unread[best].any():
         raise column.refusal(
-            min(unread, key=np.count_nonzero),
+            unread[best],
             "is not a number like the rest. Correct it or leave it empty; "
             "if the column does not hold numbers, say so with `types`.",
         )
     _check_one_currency(column)
-    values = {mark: np.array(readings[mark], dtype=np.float64) for mark in complete}
-    if len(complete) == 1:
-        return values[complete[0]][codes], complete[0]
-    differs = (values["."] != values[","]) & ~np.isnan(values["."])
-    if not differs.any():
-        return values["."][codes], None
-    decimal = _break_tie(column, settled)
-    if decimal is None:
+    # Cells such as 1.234 read well under both marks, but differently.
+    two_ways = (values[best] != values[other]) & ~np.isnan(values[other])
+    if best == other or unread[other].sum() >= max(two_ways.sum(), 1):
+        return values[best], best
+    if not two_ways.any():
+        return values[best], None
+    usual = _usual_mark(column, settled)
+    if usual is None and unread[other].sum() > two_ways.sum() / 20:
+        usual = best
+    if usual is None or unread[usual].any():
         raise column.refusal(
-            differs[codes],
-            "could have a decimal mark or a thousands separator. "
-            'Say which with `decimal`: "." or ",".',
+            two_ways if usual is None else unread[usual],
+            "leaves it open which is the decimal mark and which separates thousands. "
+            'Correct it, or set `decimal` to "." or ",".',
         )
-    return values[decimal][codes], decimal
+    return values[usual], usual
 
 
-def _break_tie(column: Column, settled: str | None) -> str | None:
-    """The decimal mark of a column such as 1.234, 5.678, which reads well under both."""
+def _usual_mark(column: Column, settled: str | None) -> str | None:
+    """The decimal mark to expect, for a column whose own cells do not clearly show one."""
     marks = column.origin.decimal_marks
     if len(marks) == 1:
         return marks[0]

@@ -17,19 +17,22 @@ class ReadOptions(BaseModel):
     """Each is taken from the file when left out."""
 
     delimiter: str | None = Field(
-        None, description="The character between the cells of a CSV file; `tab` names a tab."
+        default=None,
+        description="The character between the cells of a CSV file; `tab` names a tab.",
     )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark of numbers written as text."
+        default=None, description="The decimal mark of numbers written as text."
     )
     date_format: str | None = Field(
-        None, max_length=100, description="How dates are written, as in strftime: `%d/%m/%Y`."
+        default=None,
+        max_length=100,
+        description="How dates are written, as in strftime: `%d/%m/%Y`.",
     )
     encoding: str | None = Field(
-        None, description="The character set of a text file, such as `shift_jis`."
+        default=None, description="The character set of a text file, such as `shift_jis`."
     )
     sheet: str | None = Field(
-        None,
+        default=None,
         coerce_numbers_to_str=True,
         description="The sheet of an xlsx workbook, by name or by position from 1.",
     )

@@ -12,6 +12,7 @@ from app.tables.cells import shown
 from app.tables.files import DELIMITERS, Format, format_of_filename, read_file
 from app.tables.options import ReadOptions
 from app.tables.readers.charset import as_utf8
+from app.tables.readers.footprint import parquet_extent
 from app.tables.readers.layout import HEAD_BYTES, Layout, sniff
 from app.tables.readers.records import read_ndjson
 from app.tables.table import Table
@@ -110,11 +111,9 @@ def resolve_source(pattern: str, data_dir: Path | None) -> list[Path]:
 
 
 def _split(whole: Partition, partition_bytes: int) -> list[Partition]:
-    from app.tables.readers.columnar import parquet_spans
-
     path, options = whole.path, whole.options
     if whole.format == "parquet":
-        return [replace(whole, span=span) for span in parquet_spans(path, partition_bytes)]
+        return [replace(whole, span=span) for span in _parquet_spans(path, partition_bytes)]
     head = _bytes_of(path, 0, HEAD_BYTES)
     if head.startswith(b"\x1f\x8b"):
         raise Invalid("A gzipped file cannot be read in pieces. Unpack it, or upload it.")
@@ -127,6 +126,13 @@ def _split(whole: Partition, partition_bytes: int) -> list[Partition]:
     head = as_utf8(head[: head.rfind(line_end) + 1] or head, options.encoding)
     whole = replace(whole, layout=sniff(head, options, DELIMITERS[whole.format]))
     return [replace(whole, span=span) for span in _text_spans(path, size, line_end, True)]
+
+
+def _parquet_spans(path: Path, partition_bytes: int) -> list[range]:
+    with path.open("rb") as file:
+        n_rows, n_values, n_bytes = parquet_extent(file)
+    step = max(partition_bytes * n_rows // max(8 * n_values, n_bytes, 1), 1)
+    return [range(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 def _text_spans(path: Path, size: int, line_end: bytes, quoted: bool) -> Iterator[range]:

@@ -82,13 +82,15 @@ class FrameStore:
         return {name for name, dtype in types if dtype.is_numeric()}
 
     def cells(self, name: str) -> Cells:
-        return self._series[name]
+        return self._series[name].alias("")
 
     def block(self, names: list[str]) -> Floats:
-        frame = type(self.frame)([self._series[name] for name in names])
-        if any(dtype.is_integer() for dtype in frame.dtypes):
-            frame = frame.cast(float)
-        return frame.to_numpy(order="c").astype(np.float64, copy=False)
+        import polars as pl
+
+        frame = pl.DataFrame([self._series[name] for name in names])
+        if set(frame.dtypes) != {pl.Float64}:
+            frame = frame.cast(pl.Float64)
+        return frame.to_numpy(order="c")
 
     def take(self, rows: Indices | slice) -> FrameStore:
         return FrameStore(self.frame[rows])

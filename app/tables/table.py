@@ -77,6 +77,11 @@ class Table:
     def n_rows(self) -> int:
         return len(self.rows)
 
+    @property
+    def is_bare(self) -> bool:
+        """A matrix of finite numbers without names, which is taken as it is."""
+        return not self.named and isinstance(self.store, MatrixStore)
+
     def find(self, name: str) -> str | None:
         """The column of this name: exactly, or else ignoring case and outer spaces."""
         if name in self._exact_names:
@@ -118,7 +123,7 @@ class Table:
 
     def numbers(self, name: str) -> Floats:
         """(n,), NaN where empty."""
-        return read_numbers(self.column(name))[0]
+        return read_numbers(self.column(name), None)[0]
 
     def number_block(self, names: list[str], decimals: Mapping[str, str]) -> tuple[Floats, bool]:
         """Number columns as (n, k) in C order, NaN where empty, and whether any cell is empty.
@@ -132,8 +137,9 @@ class Table:
             with np.errstate(over="ignore", invalid="ignore"):
                 if flat @ flat < EXACT_INTEGERS**2:
                     return block, False
-            for position in np.flatnonzero((np.abs(block) >= EXACT_INTEGERS).any(axis=0)):
-                self.numbers(names[position])
+            if max(np.fmax.reduce(flat), -np.fmin.reduce(flat)) >= EXACT_INTEGERS:
+                for position in np.flatnonzero((np.abs(block) >= EXACT_INTEGERS).any(axis=0)):
+                    self.numbers(names[position])  # refuses a cell that is at fault
         else:
             columns = [read_numbers(self.column(name), decimals.get(name))[0] for name in names]
             block = np.stack(columns, axis=1) if columns else np.empty((self.n_rows, 0))
@@ -142,7 +148,13 @@ class Table:
     def ordinals(self, name: str) -> Floats:
         """A number or date column as floats that sort as it does."""
         column = self.column(name)
-        values = (read_dates if kind_of(column) == "date" else read_numbers)(column)[0]
+        kind = kind_of(column)
+        if kind not in ("number", "date"):
+            raise Invalid(
+                f"`order_by` names {shown(name)}, which holds neither numbers nor dates. Name "
+                "another column, or give the pattern of its dates as `date_format`."
+            )
+        values = (read_dates if kind == "date" else read_numbers)(column, None)[0]
         if np.isnan(values).any():
             raise column.refusal(
                 np.isnan(values),

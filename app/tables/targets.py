@@ -32,7 +32,7 @@ class Targets:
         spelled = [table.column(name) for name in names if name not in numeric]
         labelled = [column for column in spelled if task is None and kind_of(column) != "number"]
         if task != "classification" and not labelled:
-            marks = {column.name: read_numbers(column)[1] for column in spelled}
+            marks = {column.name: read_numbers(column, None)[1] for column in spelled}
             return cls(names, None, {name: mark for name, mark in marks.items() if mark})
         if len(names) > 1:
             cause = f"Target {shown(labelled[0].name)} does not hold numbers. " if labelled else ""
@@ -45,15 +45,10 @@ class Targets:
         return cls(names, _classes(names[0], _labels(table.column(names[0]))))
 
     def __add__(self, other: Targets) -> Targets:
-        if self.classes is None and other.classes is None:
+        """Those of two partitions, which were fitted for the same task."""
+        if self.classes is None or other.classes is None:
             return self
-        classes = _classes(self.names[0], (self.classes or []) + (other.classes or []))
-        if (self.classes is None or other.classes is None) and classes:
-            raise Invalid(
-                f"Target {shown(self.names[0])} holds labels in some rows, such as "
-                f"{listed(classes)}, and none in others. Correct it, or set `task`."
-            )
-        return Targets(self.names, classes)
+        return Targets(self.names, _classes(self.names[0], self.classes + other.classes))
 
     def present_in(self, table: Table) -> bool:
         return all(table.find(name) is not None for name in self.names)
@@ -66,8 +61,8 @@ class Targets:
             return table.number_block(list(found.values()), marks)[0]
         if len(self.classes) < 2:
             raise Invalid(
-                f"Target {shown(self.names[0])} has only the classes "
-                f"[{listed(self.classes)}]. A classifier needs rows of at least two."
+                f"Target {shown(self.names[0])} has {counted(len(self.classes), 'label')}, and a "
+                "classifier needs at least two. Send rows of each class."
             )
         column = table.column(found[self.names[0]])
         values, codes = column.distinct
@@ -116,7 +111,7 @@ def _labels(column: Column) -> list[Label]:
         if list(map(key_of, numbers)) == list(map(key_of, cells)):
             cells = list(numbers)
     if any(isinstance(cell, float) and np.isinf(cell) for cell in cells):
-        read_numbers(column)  # refuses the cell by its place
+        read_numbers(column, None)  # refuses the cell by its place
     return [_label(cell) for cell in cells]
 
 

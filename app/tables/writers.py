@@ -52,7 +52,8 @@ def write_arrow(
     """The same as an Arrow stream, or with `file` as an Arrow file, which is always whole."""
     import polars as pl
 
-    frame, output = pl.DataFrame(_gather(columns, source, keep)), io.BytesIO()
+    frame = pl.DataFrame(_gather(columns, source, keep, in_chunks=not (first and last)))
+    output = io.BytesIO()
     write = frame.write_ipc if file else frame.write_ipc_stream
     write(output, compat_level=pl.CompatLevel.oldest())
     data = output.getvalue()
@@ -62,7 +63,7 @@ def write_arrow(
 
 
 def _gather(
-    columns: Mapping[str, Any], source: Table | None, keep: Sequence[str]
+    columns: Mapping[str, Any], source: Table | None, keep: Sequence[str], in_chunks: bool = False
 ) -> list[pl.Series]:
     gathered = []
     if source is not None:
@@ -73,7 +74,11 @@ def _gather(
                 )
             column = source.column(name)
             column.check_flat()
-            gathered.append(_series(name, column.written))
+            cells = column.written
+            if in_chunks and isinstance(cells, list):  # JSON's types may change between chunks
+                gathered.append(_as_text(name, cells))
+            else:
+                gathered.append(_series(name, cells))
     return gathered + [_series(name, cells) for name, cells in columns.items()]
 
 
@@ -86,12 +91,19 @@ def _series(name: str, cells: Any) -> pl.Series:
         if types == {int, float} and not too_large:
             return pl.Series(name, cells, dtype=pl.Float64)
         if len(types) != 1 or too_large:
-            cells = [c if c is None or isinstance(c, str) else spelling(c) for c in cells]
-            return pl.Series(name, cells, dtype=pl.String)
+            return _as_text(name, cells)
     return pl.Series(name, np.ascontiguousarray(cells) if isinstance(cells, np.ndarray) else cells)
+
+
+def _as_text(name: str, cells: list[Any]) -> pl.Series:
+    import polars as pl
+
+    text = [cell if cell is None or isinstance(cell, str) else spelling(cell) for cell in cells]
+    return pl.Series(name, text, dtype=pl.String)
 
 
 def _defused(text: pl.Series) -> pl.Series:
     """An apostrophe before text that a spreadsheet would run as a formula."""
+    name, text = text.name, text.alias("")
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-    return ("'" + text).zip_with(runs.fill_null(False), text).alias(text.name)
+    return ("'" + text).zip_with(runs.fill_null(False), text).alias(name)

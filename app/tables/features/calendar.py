@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -100,22 +101,20 @@ class Calendar:
     @property
     def labels(self) -> list[str]:
         return [
-            f"{name}_{wave}{k}"
+            f":{name}_{wave}{k}"
             for name, n in self.harmonics.items()
             for k in range(1, n + 1)
             for wave in ("sin", "cos")
         ]
 
-    def encode(self, seconds: Floats) -> list[Floats]:
+    def encode(self, seconds: Floats) -> Iterator[Floats]:
         """Blocks of (n, 2 · harmonics). An empty date lies at the centre of every cycle."""
         empty = np.isnan(seconds)
         seconds = np.where(empty, 0.0, seconds)
-        blocks = []
         for name, n in self.harmonics.items():
             block = CYCLES[name].waves(n).take(CYCLES[name].steps(seconds).astype(np.intp), axis=0)
             block[empty] = 0.0
-            blocks.append(block)
-        return blocks
+            yield block
 
     def encode_one(self, seconds: float) -> list[float]:
         features = []

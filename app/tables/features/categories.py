@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -41,23 +42,22 @@ class LevelTally:
     def __add__(self, other: LevelTally) -> LevelTally:
         return LevelTally(self.name, summed([*self.weights.items(), *other.weights.items()]))
 
-    def settle(self) -> tuple[Levels | None, list[Notice]]:
-        """Each level takes its commonest spelling. None if every cell was empty."""
-        spellings = defaultdict(list)
-        for text in sorted(self.weights, key=lambda text: (-self.weights[text], text)):
-            spellings[fold(text)].append(text)
-        if not any(spellings):
-            return None, []
-        levels = [spellings[key] for key in sorted(spellings)]
+    def levels(self) -> Levels:
+        """Each level takes its commonest spelling."""
+        levels = self._spellings
         weights = np.array([sum(self.weights[text] for text in level) for level in levels])
-        notices = []
-        if merged := [level for level in levels if len(level) > 1]:
-            message = (
-                f"In column {shown(self.name)}, spellings that differ only in case or spacing "
-                f"are one category, such as {listed(merged[0])}."
-            )
-            notices.append(Notice("merged_categories", message))
-        return Levels([level[0] for level in levels], weights / weights.sum()), notices
+        return Levels([level[0] for level in levels], weights / weights.sum())
+
+    def merged_spellings(self) -> list[str]:
+        """Those of one level that has several, if any has."""
+        return next((level for level in self._spellings if len(level) > 1), [])
+
+    @cached_property
+    def _spellings(self) -> list[list[str]]:
+        by_key = defaultdict(list)
+        for text in sorted(self.weights, key=lambda text: (-self.weights[text], text)):
+            by_key[fold(text)].append(text)
+        return [by_key[key] for key in sorted(by_key)]
 
 
 @dataclass(frozen=True)
@@ -79,31 +79,52 @@ class Levels:
         found = self._positions.get(cell)
         return self._positions.get(key_of(cell), -1) if found is None else found
 
-    def encode(self, column: Column) -> tuple[csr_array, list[Notice]]:
-        from scipy import sparse
-
-        values, codes = column.distinct
-        found = np.array([self.position(value) for value in values], dtype=np.int32)
-        positions, n_rows, width = found[codes], len(codes), len(self.levels)
-        n_unseen = int(np.count_nonzero(positions < 0))
-        if not n_unseen:
-            starts = np.arange(n_rows + 1, dtype=np.int32)
-            return sparse.csr_array((np.ones(n_rows), positions, starts), (n_rows, width)), []
-        check_sparse_size(n_unseen * width, f"The unseen categories of column {shown(column.name)}")
-        rows = sparse.vstack([sparse.eye_array(width), self.frequencies[np.newaxis]], format="csr")
-        unseen = sorted({spelling(values[i]) or "(missing)" for i in np.flatnonzero(found < 0)})
-        message = (
-            f"Column {shown(column.name)} has categories that training never saw, in "
-            f"{counted(n_unseen, 'row')}: {listed(unseen)}. They count as the average category."
-        )
-        return rows[positions], [Notice("unseen_category", message)]
-
     def describe(self) -> dict[str, Any]:
         levels = [level or None for level in self.levels]
         return {"levels": levels, "frequencies": self.frequencies.tolist()}
 
 
-def summed(pairs: Any) -> dict[str, float]:
+def one_hot(categories: list[Levels], columns: list[Column]) -> tuple[csr_array, list[Notice]]:
+    """Indicators for all these columns. An unseen level takes the training frequencies."""
+    from scipy import sparse
+
+    starts = np.cumsum([0, *(len(each.levels) for each in categories)]).tolist()
+    n_rows, width = len(columns[0].cells), starts[-1]
+    # An unseen level of column j first gets an indicator of its own, at width + j.
+    positions = np.empty((n_rows, len(columns)), dtype=np.int32)
+    notices, n_spread = [], 0
+    for j, (levels, column) in enumerate(zip(categories, columns, strict=True)):
+        values, codes = column.distinct
+        found = np.array([levels.position(value) for value in values], dtype=np.int32)
+        positions[:, j] = np.where(found < 0, width + j, starts[j] + found)[codes]
+        if unseen := [values[code] for code in np.flatnonzero(found < 0)]:
+            n_unseen = int(np.count_nonzero((found < 0)[codes]))
+            n_spread += n_unseen * len(levels.levels)
+            check_sparse_size(n_spread, f"The unseen categories of {shown(column.name)}")
+            notices.append(_unseen_notice(column.name, unseen, n_unseen))
+
+    row_starts = np.arange(0, positions.size + 1, len(columns), dtype=np.int32)
+    shape = n_rows, width + len(columns) if notices else width
+    indicators = sparse.csr_array((np.ones(positions.size), positions.ravel(), row_starts), shape)
+    if not notices:
+        return indicators, []
+    frequencies = np.concatenate([each.frequencies for each in categories])
+    spread = sparse.csr_array((frequencies, np.arange(width), starts), (len(columns), width))
+    indicators = indicators @ sparse.vstack([sparse.eye_array(width, format="csr"), spread])
+    indicators.sort_indices()
+    return indicators, notices
+
+
+def _unseen_notice(name: str, cells: list[Cell], n_rows: int) -> Notice:
+    levels = sorted({spelling(cell) or "(missing)" for cell in cells})
+    message = (
+        f"Column {shown(name)} has categories that training never saw, in "
+        f"{counted(n_rows, 'row')}: {listed(levels)}. They count as the average category."
+    )
+    return Notice("unseen_category", message)
+
+
+def summed(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
     """The total for each key, from pairs of key and amount."""
     totals: dict[str, float] = {}
     for key, amount in pairs:

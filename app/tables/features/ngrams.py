@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from app.errors import Notice
 from app.tables.cells import Floats, key_of, shown
-from app.tables.column import Column
+from app.tables.column import Column, remembered
 from app.tables.features.categories import summed
 from app.tables.limits import MAX_NGRAMS, check_sparse_size
 
@@ -32,7 +31,6 @@ _TALLIED = 10 * MAX_NGRAMS
 class NgramTally:
     """The weight of the rows that hold each n-gram; two merge with `+`."""
 
-    name: str
     weights: dict[str, float]
     total: float
 
@@ -43,23 +41,16 @@ class NgramTally:
         present.data[:] = 1.0
         held = np.bincount(column.distinct[1], weights, present.shape[0]) @ present
         tally = dict(zip(ngrams, held.tolist(), strict=True))
-        return cls(column.name, _commonest(tally, _TALLIED), float(weights.sum()))
+        return cls(_commonest(tally, _TALLIED), float(weights.sum()))
 
     def __add__(self, other: NgramTally) -> NgramTally:
         tally = summed(chain(self.weights.items(), other.weights.items()))
-        return NgramTally(self.name, _commonest(tally, _TALLIED), self.total + other.total)
+        return NgramTally(_commonest(tally, _TALLIED), self.total + other.total)
 
-    def settle(self) -> tuple[Ngrams | None, list[Notice]]:
-        """None if every cell was empty."""
-        if not self.weights:
-            return None, []
+    def ngrams(self) -> Ngrams:
         ngrams = sorted(_commonest(self.weights, MAX_NGRAMS))
         idf = 1 + np.log(self.total) - np.log([self.weights[ngram] for ngram in ngrams])
-        message = (
-            f"Column {shown(self.name)} is read as free text, by its {len(ngrams):,} commonest "
-            "character n-grams. `types` can make it a category, and `ignore` leaves it out."
-        )
-        return Ngrams(ngrams, idf), [Notice("free_text", message)]
+        return Ngrams(ngrams, idf)
 
 
 @dataclass(frozen=True)
@@ -77,7 +68,7 @@ class Ngrams:
     def _positions(self) -> dict[str, int]:
         return {ngram: position for position, ngram in enumerate(self.ngrams)}
 
-    def encode(self, column: Column) -> tuple[csr_array, list[Notice]]:
+    def encode(self, column: Column) -> csr_array:
         words_in_texts, ngrams_in_words, ngrams = _cut(column)
         positions = np.fromiter(map(self._positions.get, ngrams, repeat(-1)), np.int32, len(ngrams))
         known = np.flatnonzero(positions >= 0)
@@ -87,16 +78,18 @@ class Ngrams:
         sizes = np.diff(features.indptr)
         squares = np.add.reduceat(features.data**2, features.indptr[:-1][sizes > 0])
         features.data /= np.repeat(np.sqrt(squares), sizes[sizes > 0])
-        return features[column.distinct[1]], []
+        features.sort_indices()
+        return features[column.distinct[1]]
 
     def describe(self) -> dict[str, Any]:
         return {"ngrams": self.ngrams, "idf": self.idf.tolist()}
 
 
+@remembered
 def _cut(column: Column) -> tuple[csr_array, csr_array, list[str]]:
     """Counts of (distinct texts × words) and (words × n-grams), and those n-grams."""
     values, codes = column.distinct
-    keys = [key_of(value).replace("\0", " ") for value in values]
+    keys = [key_of(value) for value in values]
     n_characters = int(np.array([len(key) for key in keys], dtype=np.int64)[codes].sum())
     check_sparse_size(
         n_characters * (LONGEST - SHORTEST + 1), f"The text of column {shown(column.name)}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.tables.cells import TRUTH, Floats, key_of
-from app.tables.column import Column
+from app.tables.column import Column, remembered
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Means:
 
     @classmethod
     def of(cls, block: Floats, has_empty: bool, weights: Floats) -> Means:
+        """Overwrites the empty cells of `block`."""
         total = weights.sum()
         n_empty = np.zeros(block.shape[1])
         filled = np.full(block.shape[1], total)
@@ -28,7 +29,7 @@ class Means:
             gappy = np.flatnonzero(empty.any(axis=0))
             n_empty[gappy] = empty[:, gappy].sum(axis=0)
             filled[gappy] = weights @ ~empty[:, gappy]
-            block = np.where(empty, 0.0, block)
+            block[empty] = 0.0
         # Shares rather than weights, so that the sum cannot overflow.
         sums = _ratio(weights, total) @ block
         return cls(_ratio(sums, _ratio(filled, total)), filled, n_empty)
@@ -40,6 +41,7 @@ class Means:
         return Means(means, weights, self.n_empty + other.n_empty)
 
 
+@remembered
 def read_booleans(column: Column) -> Floats:
     """1 and 0, NaN where empty."""
     values, codes = column.distinct

@@ -13,13 +13,14 @@ from pydantic_core import from_json
 from app.tables.cells import Floats
 from app.tables.numerals import EXACT_INTEGERS
 
+_UNUSUAL = (ValueError, RuntimeError, TypeError, LookupError, AttributeError)
 _CACHE_SIZED = 1 << 18
 
 
 def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
     """The body, with arrays for a matrix in `X` or `y` and for number columns in `X`."""
     # pysimdjson has no build for the newest Pythons, hence ImportError.
-    with suppress(ImportError, ValueError, RuntimeError, TypeError, LookupError):
+    with suppress(ImportError, *_UNUSUAL):
         import simdjson
 
         document: Any = simdjson.Parser().parse(body)
@@ -28,7 +29,7 @@ def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
         reader = _Reader()
         fields: dict[str, Any] = {}
         for key in document:
-            value = document[key]
+            value: Any = document[key]
             if key == "X" and isinstance(value, simdjson.Object):
                 fields[key] = {name: reader.column(value[name]) for name in value}
             elif key == "X" or (key == "y" and isinstance(value[0], simdjson.Array)):
@@ -53,12 +54,12 @@ class _Reader:
         return values.reshape(len(rows), width)
 
     def column(self, cells: Any) -> Any:
-        try:
-            values = _floats(cells)
-        except (TypeError, ValueError):
-            return self.plain(cells)
-        self.n_brackets += 1
-        return values
+        for read in (_integers, _floats):
+            with suppress(TypeError, ValueError):
+                values = read(cells)
+                self.n_brackets += 1
+                return values
+        return self.plain(cells)
 
     def plain(self, value: Any) -> Any:
         if not hasattr(value, "mini"):
@@ -68,9 +69,11 @@ class _Reader:
         return from_json(text)
 
 
+def _integers(array: Any) -> Any:
+    return np.frombuffer(array.as_buffer(of_type="i"), dtype=np.int64)
+
+
 def _floats(array: Any) -> Floats:
-    if not hasattr(array, "as_buffer"):
-        raise TypeError("not a list")
     values = np.frombuffer(array.as_buffer(of_type="d"))
     with np.errstate(over="ignore"):
         if values @ values >= EXACT_INTEGERS**2 and np.abs(values).max() >= EXACT_INTEGERS:

@@ -7,32 +7,36 @@ from pathlib import Path
 
 import polars as pl
 
-from app.errors import Unparsable
 from app.tables.column import Origin
+from app.tables.limits import MAX_OMITTED_CELLS
 from app.tables.options import ReadOptions
+from app.tables.readers.footprint import damaged
 from app.tables.table import Table
 
 
 @contextmanager
-def parsing(format_name: str) -> Iterator[None]:
+def parsing(format_name: str, own_error: type[Exception] = OSError) -> Iterator[None]:
     """The library's own message may quote the file or a path, so it is not passed on."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError):
-        raise Unparsable(
-            f"The file cannot be read as {format_name}: it is damaged, cut short, repeats a column "
-            "name or is in another format. Save it again, or send it under its real type."
-        ) from None
+    except (pl.exceptions.PolarsError, OSError, ValueError, own_error):
+        raise damaged(format_name) from None
+    except BaseException as error:
+        # Each Rust library has a class of its own for a panic, and none can be imported.
+        if type(error).__name__ == "PanicException":
+            raise damaged(format_name) from None
+        raise
 
 
-def scan_parquet(content: bytes | Path) -> pl.LazyFrame:
+def _scan_parquet(content: bytes | Path) -> pl.LazyFrame:
     source = io.BytesIO(content) if isinstance(content, bytes) else content
-    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    # Without low_memory, a slice of a large row group decodes all of the group.
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False, low_memory=True)
 
 
 def read_parquet(content: bytes | Path, options: ReadOptions, rows: slice = slice(None)) -> Table:
     with parsing("Parquet"):
-        frame = _simplified(scan_parquet(content)[rows].collect())
+        frame = _simplified(_scan_parquet(content)[rows].collect())
     first = rows.start or 0
     return Table.from_frame(frame, Origin(options, lambda row: f"row {first + row}"))
 
@@ -40,7 +44,11 @@ def read_parquet(content: bytes | Path, options: ReadOptions, rows: slice = slic
 def read_arrow(content: bytes, options: ReadOptions) -> Table:
     read = pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream
     with parsing("Arrow"):
-        frame = _simplified(read(io.BytesIO(content)))
+        frame = read(io.BytesIO(content))
+        # Columns of nulls take no bytes, so a tiny file can claim any number of rows.
+        if frame.height * frame.width > 8 * frame.estimated_size() + MAX_OMITTED_CELLS:
+            raise damaged("Arrow")
+        frame = _simplified(frame)
     return Table.from_frame(frame, Origin(options))
 
 
@@ -48,7 +56,7 @@ def _simplified(frame: pl.DataFrame) -> pl.DataFrame:
     """Types that other formats lack become those that they would hold."""
     if all(dtype in (pl.Float64, pl.Int64, pl.String) for dtype in set(frame.dtypes)):
         return frame
-    return pl.DataFrame([_simple(cells) for cells in frame.get_columns()])
+    return pl.DataFrame([_simple(c.alias("")).alias(c.name) for c in frame.get_columns()])
 
 
 def _simple(cells: pl.Series) -> pl.Series:
@@ -59,12 +67,3 @@ def _simple(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 1e6
     return cells
-
-
-def parquet_spans(path: Path, partition_bytes: int) -> list[range]:
-    with parsing("Parquet"):
-        scan = scan_parquet(path)
-        n_rows = scan.select(pl.len()).collect().item()
-        row_bytes = sum(8 if dtype.is_numeric() else 32 for dtype in scan.collect_schema().dtypes())
-    step = max(partition_bytes // max(row_bytes, 1), 1)
-    return [range(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

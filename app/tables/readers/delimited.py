@@ -15,8 +15,8 @@ from app.errors import Invalid, Unparsable
 from app.tables.cells import EMPTY_MARKS, counted
 from app.tables.column import Origin
 from app.tables.options import ReadOptions
-from app.tables.readers.header import Row, blank_notices, is_blank
 from app.tables.readers.layout import Layout, records
+from app.tables.readers.margins import Row, blank_notices, is_blank
 from app.tables.table import Table
 
 _CELLS_AT_ONCE = 500_000
@@ -66,9 +66,9 @@ class DelimitedText:
             frame = self._parse(typed)
         except (pl.exceptions.PolarsError, OSError):
             return None
-        blank_end = self.text[len(self.text[-4096:].rstrip(b"\r\n")) - min(len(self.text), 4096) :]
-        if self.text.endswith(b"\n"):
-            frame = frame.head(frame.height - blank_end.count(b"\n") + 1)
+        tail = self.text[-4096:]
+        n_final_line_ends = tail.count(b"\n", len(tail.rstrip(b"\r\n")))
+        frame = frame.head(max(frame.height - max(n_final_line_ends - 1, 0), 0))
         if self._has_blank_row(frame) or self._has_short_row(frame):
             return None
         frame.columns = self.layout.names

@@ -11,12 +11,13 @@ from app.errors import Invalid, Notice, Unparsable
 from app.tables.cells import EMPTY_MARKS
 from app.tables.numerals import marks_shown_by
 from app.tables.options import ReadOptions
-from app.tables.readers.header import Row, column_names, find_header, is_blank, title_notices
+from app.tables.readers.margins import Row, column_names, find_header, is_blank, title_notices
 
 HEAD_BYTES = 1 << 22
 _HEAD_ROWS, _FEWEST_ROWS, _HEAD_CELLS = 200, 8, 20_000
 # On a tie the comma loses, being the likeliest to stand inside cells.
 _DELIMITERS = "\t;|,"
+_BINARY_STARTS = (b"PK\x03\x04", b"PAR1\x15", b"ARROW1\0", b"\x1f", b"%PDF-")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -40,7 +41,7 @@ def records(text: bytes, delimiter: str, strict: bool = True) -> Iterator[tuple[
 
 def sniff(text: bytes, options: ReadOptions, usual_delimiter: str) -> Layout:
     head = text[:HEAD_BYTES]
-    if b"\0" in head[:1024]:
+    if head.count(b"\0", 0, 1024) > min(len(head), 1024) // 4 or head.startswith(_BINARY_STARTS):
         raise Unparsable(
             "The file is not text. Send it under the type or extension of its real format, or, "
             "if it is UTF-16 without a byte-order mark, set `encoding` to utf-16-le."
@@ -99,8 +100,10 @@ def _decimal_marks(body: list[Row], delimiter: str, options: ReadOptions) -> tup
     """What the cells show; failing that, what goes with the delimiter."""
     if options.decimal:
         return (options.decimal,)
-    shown = marks_shown_by(list(islice(chain.from_iterable(body), 2_000)))
-    return shown or {",": (".",), ";": (",", ".")}.get(delimiter, ())
+    shown = marks_shown_by(list(islice(chain.from_iterable(body), 1_000)))
+    if delimiter == ",":  # a quoted 1,2 may as well be a list, so it only raises a doubt
+        return (",", ".") if shown == (",",) else (".",)
+    return shown or ((",", ".") if delimiter == ";" else ())
 
 
 def _is_plain_number(cell: str) -> bool:

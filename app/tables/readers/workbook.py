@@ -3,39 +3,54 @@
 import fastexcel
 import polars as pl
 
-from app.errors import Invalid, Unparsable
+from app.errors import Invalid, Notice
 from app.tables.cells import listed, shown
 from app.tables.column import Origin
 from app.tables.options import ReadOptions
-from app.tables.readers.header import blank_notices, column_names, find_header, title_notices
+from app.tables.readers.columnar import parsing
+from app.tables.readers.footprint import check_workbook
+from app.tables.readers.margins import blank_notices, column_names, find_header, title_notices
 from app.tables.table import Table
 
 _HEAD_ROWS = 50
 
 
 def read_workbook(content: bytes, options: ReadOptions) -> Table:
-    try:
+    check_workbook(content)
+    with parsing("xlsx", fastexcel.FastExcelError):
         workbook = fastexcel.read_excel(content)
-        return _read_sheet(workbook, _choose_sheet(workbook, options.sheet), options)
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError):
-        raise Unparsable(
-            "The file cannot be read as xlsx: it is damaged, has a password or is in another "
-            "format. Save it again as xlsx or CSV."
-        ) from None
+        sheet, text = _choose_sheet(workbook, options.sheet)
+        table = _read_sheet(workbook, sheet, text, options)
+    if options.sheet is None and len(workbook.sheet_names) > 1:
+        message = f"Read only {shown(sheet)} of {listed(workbook.sheet_names)}; `sheet` chooses."
+        table.notices.append(Notice("one_sheet", message))
+    return table
 
 
-def _choose_sheet(workbook: fastexcel.ExcelReader, wanted: str | None) -> str:
+def _choose_sheet(workbook: fastexcel.ExcelReader, wanted: str | None) -> tuple[str, pl.DataFrame]:
+    """A sheet's name and its cells as text. Unasked, covers and notes are passed over."""
     names = workbook.sheet_names
-    by_position = {str(position): name for position, name in enumerate(names, start=1)}
-    known = by_position | {name.casefold(): name for name in names}
-    found = known.get((wanted or "1").casefold())
-    if found is None:
-        raise Invalid(f"`sheet` is {shown(wanted)}, but the workbook has only {listed(names)}.")
-    return found
+    if wanted is not None:
+        known = {str(position): name for position, name in enumerate(names, start=1)}
+        known |= {name.casefold(): name for name in names}
+        if wanted.casefold() not in known:
+            raise Invalid(f"`sheet` is {shown(wanted)}, but the workbook has only {listed(names)}.")
+        names = [known[wanted.casefold()]]
+    passed_over = []
+    for name in names:
+        sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.visible == "visible" and sheet.width > 1 and sheet.height > 1:
+            return name, sheet.to_polars()
+        if sheet.width:
+            passed_over.append((name, sheet.to_polars()))
+    if not passed_over:
+        raise Invalid(f"There are no cells in {listed(names)}. Send a header and at least one row.")
+    return passed_over[0]
 
 
-def _read_sheet(workbook: fastexcel.ExcelReader, sheet: str, options: ReadOptions) -> Table:
-    text = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+def _read_sheet(
+    workbook: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame, options: ReadOptions
+) -> Table:
     filled = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     used = filled.arg_true().to_numpy()
     if not len(used):
@@ -44,8 +59,24 @@ def _read_sheet(workbook: fastexcel.ExcelReader, sheet: str, options: ReadOption
     head = [[cell or "" for cell in row] for row in text.slice(top, _HEAD_ROWS).rows()]
     at = top + find_header(head)
     rows = used[used > at]
-    frame = text[rows]
+    frame = _typed_cells(workbook, sheet, text.slice(at + 1), at + 1)[rows - at - 1]
     frame.columns = column_names(head[at - top], f"row {at + 1}")
-    table = Table.from_frame(frame, Origin(options, lambda row: f"row {rows[row - 1] + 1}", True))
+    origin = Origin(options, lambda row: f"row {rows[row - 1] + 1}", all_text=True)
+    table = Table.from_frame(frame, origin)
     table.notices = title_notices(head[: at - top]) + blank_notices(int(used[-1]) - at - len(rows))
     return table
+
+
+def _typed_cells(
+    workbook: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame, start: int
+) -> pl.DataFrame:
+    """Text keeps only nine decimals of a number, so numbers are read again as such."""
+    if text.is_empty():
+        return text
+    numbers = workbook.load_sheet(sheet, header_row=None, skip_rows=start, dtypes="float")
+    pairs = zip(text.get_columns(), numbers.to_polars().get_columns(), strict=True)
+    columns = []
+    for written, exact in pairs:
+        rounded = (written.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(rounded, written).alias(written.name))
+    return pl.DataFrame(columns)

@@ -1,13 +1,19 @@
-"""Finding the header of a sheet or a CSV file, under whatever title stands above it."""
+"""What people put around a table in a sheet or a CSV file: titles, the header, a total."""
 
 from collections import Counter
+from contextlib import suppress
+
+import numpy as np
 
 from app.errors import Invalid, Notice
-from app.tables.cells import counted, shown
+from app.tables.cells import counted, key_of, shown
 from app.tables.limits import check_width
 from app.tables.numerals import is_number
+from app.tables.table import Table
 
 Row = list[str]
+
+_TOTAL_WORDS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 
 
 def is_blank(row: Row) -> bool:
@@ -44,6 +50,24 @@ def column_names(header: Row, place: str) -> list[str]:
             f"{names.index(name, first + 1) + 1}. Give each column a name of its own."
         )
     return names
+
+
+def without_total(table: Table) -> Table:
+    """Drop a last row that calls itself a total, and has a cell that is its column's sum."""
+    if table.n_rows < 3:
+        return table
+    leading = (key_of(table.column(name).cells[-1]).rstrip(":") for name in table.names[:5])
+    if _TOTAL_WORDS.isdisjoint(leading):
+        return table
+    for name in table.names:
+        with suppress(Invalid), np.errstate(over="ignore"):
+            values = table.numbers(name)
+            if values[-1] and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3, atol=0):
+                table = table.take(slice(-1))
+                notice = Notice("total_skipped", "Skipped the last row, which totals the others.")
+                table.notices = [*table.notices, notice]
+                return table
+    return table
 
 
 def title_notices(above_header: list[Row]) -> list[Notice]:
