@@ -21,6 +21,8 @@ from app.api.inference import routes as inference
 from app.api.replies import error_reply
 from app.api.routes import models, operations, predicting, training
 from app.api.service import Service
+from app.learning.cores import available_cores
+from app.learning.sweep import size_blas_to_quota
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
 
 DESCRIPTION = (
@@ -30,6 +32,10 @@ DESCRIPTION = (
 
 
 def create_app() -> Gateway:
+    # Left alone, Polars and BLAS count the host's cores. Workers inherit the variables.
+    for variable in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, str(available_cores()))
+    size_blas_to_quota()
     service = Service(Settings(), Path(os.environ[SHARED_FOLDER_VARIABLE]))
     app = FastAPI(
         title="ridged",

@@ -14,7 +14,9 @@ from starlette.responses import Response, StreamingResponse
 
 from app.api.disconnects import while_connected
 from app.api.questions import Question, answer_in_worker, outputs_per_row
+from app.api.replies import PlainReply
 from app.api.service import Service, service_of
+from app.registry.disk import discard
 from app.tables.table import Dataset
 
 INLINE_BYTES = 16 * 2**10
@@ -47,7 +49,7 @@ async def respond(request: Request, question: Question) -> Response:
             headers = await asyncio.to_thread(question.answer, query, stored, body)
     else:
         return await while_connected(request, _from_worker(service, question))
-    return Response(body.getvalue(), headers=headers)
+    return PlainReply(body.getvalue(), headers)
 
 
 async def _from_worker(service: Service, question: Question) -> Response:
@@ -57,10 +59,11 @@ async def _from_worker(service: Service, question: Question) -> Response:
         headers = await service.run_batch(
             question.payload, answer_in_worker, question, service.registry.root, path
         )
-        headers["content-length"] = str(path.stat().st_size)
-        return StreamingResponse(_chunks(path.open("rb")), headers=headers)
+        reply = StreamingResponse(_chunks(path.open("rb")))
+        reply.raw_headers = [*headers, (b"content-length", b"%d" % path.stat().st_size)]
+        return reply
     finally:
-        path.unlink(missing_ok=True)
+        discard(path)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

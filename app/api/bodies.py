@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl
@@ -57,8 +56,7 @@ class BodyReader:
             await self._pour(request, self._limited(spool, kind), length)
             return Payload(spool.content, kind if spool.content else None, options_of(pairs))
         except BaseException:
-            with suppress(OSError):
-                spool.discard()
+            spool.discard()
             raise
 
     def drop_idle(self) -> None:

@@ -18,7 +18,7 @@ MAX_FIELD_BYTES = 2**20
 
 
 def options_of(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """A repeated key is a list. A value that is a JSON object or array is read as one."""
+    """A repeated key is a list. A value that is a flat JSON object or array is read as one."""
     grouped: dict[str, list[Any]] = {}
     for name, text in pairs:
         grouped.setdefault(name, []).append(text)
@@ -28,7 +28,10 @@ def options_of(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
 def _value(text: str) -> Any:
     if text.startswith(("{", "[")):
         with suppress(orjson.JSONDecodeError):  # Then it is a name, like "[mm] width".
-            return orjson.loads(text)
+            value = orjson.loads(text)
+            members = value.values() if isinstance(value, dict) else value
+            if not any(isinstance(member, dict | list) for member in members):
+                return value
     return text
 
 

@@ -1,5 +1,6 @@
 """The one layer that every request passes: its id, access, errors, metrics and log line."""
 
+import asyncio
 import itertools
 import logging
 import re
@@ -63,7 +64,7 @@ class Gateway:
             endpoint = self._express_endpoint(scope)
             app = await endpoint(Request(scope, receive)) if endpoint else self._app
             await app(scope, receive, send_with_id)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             reply = error_reply(error, scope["path"])
             if reply.status_code in (500, 507):
                 log.exception("The request failed.")

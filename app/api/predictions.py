@@ -6,7 +6,7 @@ from typing import IO, Any
 import orjson
 from pydantic import ConfigDict, Field
 
-from app.api.questions import Headers, Query
+from app.api.questions import JSON_HEADERS, Headers, Query
 from app.api.table_replies import ARROW_STREAM, CSV, write_table
 from app.errors import Invalid
 from app.model import Prediction
@@ -57,7 +57,7 @@ class PredictQuestion:
         assert isinstance(query.rows, Dataset)
         prediction = stored.model.predict(query.rows, interval)
         body.write(orjson.dumps(_reply(stored, prediction), option=orjson.OPT_SERIALIZE_NUMPY))
-        return {"content-type": JSON}
+        return JSON_HEADERS
 
 
 def _reply(stored: StoredModel, prediction: Prediction) -> dict[str, Any]:

@@ -12,8 +12,9 @@ from app.training.jobs.payload import Payload
 from app.training.jobs.supervision import BudgetedMonitor
 
 Options = TypeVar("Options")
-Headers = dict[str, str]
+Headers = list[tuple[bytes, bytes]]
 
+JSON_HEADERS: Headers = [(b"content-type", b"application/json")]
 # A predicted number is held as a few arrays, and then as text.
 OUTPUT_BYTES = 128
 PARTITION_BYTES = 256 * 2**20

@@ -1,5 +1,6 @@
 """JSON replies, and the one place where an exception becomes a reply."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from app.errors import NotFound, RidgedError, Unparsable, explain
+from app.errors import NotFound, RidgedError, Unavailable, Unparsable, explain
 from app.training.jobs.validation import complaint
 
 PROBLEM_JSON = "application/problem+json"
@@ -18,6 +19,17 @@ HEADERS_BY_STATUS = {
     408: {"Connection": "close"},
     503: {"Retry-After": "5"},
 }
+
+
+class PlainReply(Response):
+    """A 200 without the header handling of `Response`, which shows in a one-row prediction."""
+
+    status_code = 200
+    background = None
+
+    def __init__(self, body: bytes, headers: list[tuple[bytes, bytes]]) -> None:
+        self.body = body
+        self.raw_headers = [*headers, (b"content-length", b"%d" % len(body))]
 
 
 def json_reply(
@@ -30,7 +42,7 @@ def json_reply(
     return Response(body, status, headers, media_type)
 
 
-def error_reply(exception: Exception, path: str) -> Response:
+def error_reply(exception: BaseException, path: str) -> Response:
     problem = _as_error(exception).problem()
     status = problem["status"]
     headers = HEADERS_BY_STATUS.get(status, {}) | dict(getattr(exception, "headers", None) or {})
@@ -39,7 +51,7 @@ def error_reply(exception: Exception, path: str) -> Response:
     return json_reply(problem, status, headers, PROBLEM_JSON)
 
 
-def _as_error(exception: Exception) -> RidgedError:
+def _as_error(exception: BaseException) -> RidgedError:
     match exception:
         case RequestValidationError():
             return complaint({**error, "loc": error["loc"][1:]} for error in exception.errors())
@@ -49,6 +61,8 @@ def _as_error(exception: Exception) -> RidgedError:
             return RidgedError.with_status(405, "This route takes other methods; see `Allow`.")
         case HTTPException():
             return RidgedError.with_status(exception.status_code, exception.detail)
+        case asyncio.CancelledError():
+            return Unavailable("The server is shutting down. Send the request again.")
         case ClientDisconnect():
             return Unparsable("The client left before the reply.")
     return explain(exception)

@@ -71,7 +71,7 @@ class Service:
             with self.batches.place():
                 return await self.pool.run(self.batches, function, *arguments)
         finally:
-            await asyncio.to_thread(payload.discard)
+            payload.discard()
 
     def check_ready(self) -> None:
         if not os.access(self.registry.root, os.R_OK | os.X_OK):

@@ -2,10 +2,12 @@
 
 import secrets
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Protocol
 
 from app.errors import TooLarge, Unparsable
+from app.registry.disk import discard
 
 IN_MEMORY_BYTES = 256 * 2**10
 GZIP_WINDOW = 16 + zlib.MAX_WBITS
@@ -45,8 +47,9 @@ class Spool:
 
     def discard(self) -> None:
         if self._file is not None:
-            Path(self._file.name).unlink(missing_ok=True)
-            self._file.close()
+            discard(Path(self._file.name))
+            with suppress(OSError):  # What it has buffered may not fit on the disk.
+                self._file.close()
 
 
 class Limited:

@@ -55,7 +55,7 @@ def write_table(
     }
     if n_parts == 1 and prediction.empirical_risk is not None:
         headers["ridged-empirical-risk"] = str(prediction.empirical_risk)
-    return headers
+    return [(name.encode(), value.encode()) for name, value in headers.items()]
 
 
 def _datasets(rows: Dataset | list[Partition]) -> Iterator[Dataset]:

@@ -53,6 +53,7 @@ def serve(
             host=host,
             port=port,
             workers=workers,
+            http="app.api.transport:GatheringProtocol",
             ws="none",
             lifespan="on",
             log_config=LOG_CONFIG,

@@ -14,7 +14,8 @@ from app.registry.disk import replace_file
 from app.registry.refs import Ref
 
 NAME_FILE = "name.json"
-VERSION_FOLDER = re.compile(r"[1-9][0-9]{0,17}")
+DELETED = ".deleted"
+VERSION_FOLDER = re.compile(rf"([1-9][0-9]{{0,17}})({re.escape(DELETED)})?")
 
 
 class NameState(BaseModel):
@@ -56,13 +57,16 @@ class Entry:
 
     folder: Path
     versions: list[int]
+    deleted: list[int]  # Versions whose folders have yet to be removed.
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         children: list[str] = []
         with suppress(FileNotFoundError, NotADirectoryError):
             children = os.listdir(folder)  # noqa: PTH208 (a Path for each version is slow)
-        return cls(folder, sorted(map(int, filter(VERSION_FOLDER.fullmatch, children))))
+        found = [match for child in children if (match := VERSION_FOLDER.fullmatch(child))]
+        versions = sorted(int(match[1]) for match in found if not match[2])
+        return cls(folder, versions, [int(match[1]) for match in found if match[2]])
 
     @property
     def name(self) -> str:

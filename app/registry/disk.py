@@ -8,6 +8,7 @@ import fcntl
 import os
 import secrets
 import shutil
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
@@ -34,6 +35,13 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def start_sync(file: IO[bytes]) -> None:
+    """Have Linux start writing `file` out, so that the `sync`s of many files share one commit."""
+    file.flush()
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
     """Readers see the old content or the new, never a part. The caller is the only writer."""
     draft = path.with_name(f".{path.name}.draft")
@@ -47,6 +55,14 @@ def replace_file(path: Path, content: bytes, *, durable: bool = True) -> None:
         raise
     if durable:
         sync(path.parent)
+
+
+def discard(path: Path) -> None:
+    """Remove a file at once. Freeing a large one takes long, so a thread does that part."""
+    with suppress(FileNotFoundError):
+        file = path.open("rb")
+        path.unlink()
+        threading.Thread(target=file.close).start()
 
 
 class Scratch:

@@ -1,6 +1,7 @@
 """Format 1 of a version's folder: `model.json` and one `.npy` file per array, all checksummed."""
 
 import hashlib
+import io
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from app.registry.disk import sync
+from app.registry.disk import start_sync, sync
 
 FORMAT = 1
 MANIFEST = "model.json"
@@ -101,12 +102,16 @@ def _take_arrays(value: Any, keys: Keys, arrays: dict[Keys, np.ndarray]) -> Any:
 
 
 def _write_array(path: Path, array: np.ndarray) -> dict[str, str]:
-    # Not `np.save`: its short write on a full disk carries no errno.
-    array = np.asarray(array, order="C")
+    # Not `np.save` to the file: its short write on a full disk carries no errno.
+    array, header = np.asarray(array, order="C"), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+    checksum = hashlib.sha256()
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-        file.write(array.reshape(-1).view(np.uint8).data)
-    return {"file": path.name, "sha256": _checksum(path)}
+        for part in (header.getbuffer(), array.reshape(-1).view(np.uint8).data):
+            file.write(part)
+            checksum.update(part)
+        start_sync(file)
+    return {"file": path.name, "sha256": checksum.hexdigest()}
 
 
 def _checksum(path: Path) -> str:

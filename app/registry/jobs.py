@@ -76,6 +76,9 @@ class Claim:
     def is_cancelled(self) -> bool:
         return self._path.with_suffix(".cancel").exists()
 
+    def withdraw(self) -> None:
+        self._path.unlink()
+
     def close(self) -> None:
         self._held.close()
 

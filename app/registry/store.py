@@ -1,6 +1,7 @@
 """The registry folder: reading versions, and every change to them, under one lock per name."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 
 from app.errors import Conflict, Damaged, NotFound
 from app.model import Model
-from app.registry.catalog import NAME_FILE, Entry, NameState, Version
+from app.registry.catalog import DELETED, NAME_FILE, Entry, NameState, Version
 from app.registry.disk import Scratch, lock, sync
 from app.registry.format import Origin, read_origin, read_version
 from app.registry.refs import NAME, Ref, checked_name
@@ -133,26 +134,19 @@ class Registry:
     def delete(self, ref: Ref) -> None:
         """Delete one version or, for a bare name, all of them."""
         self.resolve(ref)  # An unknown name should not get a lock file.
-        with self.staging() as trash, self._locked(ref.name) as entry:
-            number, state = entry.number_of(ref), entry.state()
+        with self._locked(ref.name) as entry:
+            number = entry.number_of(ref)
             doomed = entry.versions if ref.is_bare else [number]
-            for alias, target in state.aliases.items():
+            for alias, target in entry.state().aliases.items():
                 if target in doomed:
                     raise Conflict(
                         f"The alias '{alias}' points at {ref.name}:{target}. Move it, or remove it "
                         f"with DELETE /models/{ref.name}/aliases/{alias}, and delete again."
                     )
-            state.last_version = self._last_used(entry)
-            if doomed == entry.versions:
-                self._retired(ref.name).parent.mkdir(exist_ok=True)
-                state.write(self._retired(ref.name))
-                folder = entry.folder
-            else:
-                if number == state.last_version:
-                    state.write(entry.folder / NAME_FILE)
-                folder = entry.folder / str(number)
-            folder.rename(trash.path / "deleted")
-            sync(folder.parent)
+            for number in doomed:  # A rename needs no space, so a full disk can be cleared.
+                (entry.folder / str(number)).rename(entry.folder / f"{number}{DELETED}")
+            sync(entry.folder)
+            self._clear_deleted(self.entry(ref.name))
 
     def set_alias(self, name: str, alias: str, number: int) -> int | None:
         """Point `alias` at a version that loads, and return the one it pointed at."""
@@ -183,9 +177,28 @@ class Registry:
         with lock(locks / checked_name(name)):
             yield self.entry(name)
 
+    def _clear_deleted(self, entry: Entry) -> None:
+        """Free the space of deleted versions, and only then note their numbers as used."""
+        remains = [entry.folder / f"{number}{DELETED}" for number in entry.deleted]
+        for path in (path for folder in remains for path in folder.glob("*")):
+            with suppress(OSError):
+                path.unlink()
+        with suppress(OSError):  # On a disk that is still full, the empty folders keep the numbers.
+            state = entry.state()
+            state.last_version = self._last_used(entry)
+            if entry.versions:
+                state.write(entry.folder / NAME_FILE)
+            else:
+                self._retired(entry.name).parent.mkdir(exist_ok=True)
+                state.write(self._retired(entry.name))
+            for folder in remains if entry.versions else [entry.folder]:
+                shutil.rmtree(folder)
+
     def _last_used(self, entry: Entry) -> int:
         retired = NameState.read(self._retired(entry.name))
-        return max(retired.last_version, entry.state().last_version, *entry.versions)
+        return max(
+            retired.last_version, entry.state().last_version, *entry.versions, *entry.deleted
+        )
 
     def _retired(self, name: str) -> Path:
         """Where a deleted name's last version number is remembered."""

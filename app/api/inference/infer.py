@@ -8,7 +8,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.inference.tensors import InputTensor, Values, as_bytes, datatype_of
-from app.api.questions import Headers, Query
+from app.api.questions import JSON_HEADERS, Headers, Query
 from app.errors import Invalid, Unparsable
 from app.registry.store import StoredModel
 from app.tables.table import Dataset, Table
@@ -16,7 +16,7 @@ from app.training.jobs.payload import Payload
 from app.training.jobs.supervision import BudgetedMonitor
 from app.training.jobs.validation import validated
 
-HEADER_LENGTH = "inference-header-content-length"
+HEADER_LENGTH = b"inference-header-content-length"
 OUTPUTS = ("predictions", "scores", "lower", "upper")
 EXAMPLE: dict[str, Any] = {
     "inputs": [{"name": "input", "shape": [1, 1], "datatype": "FP64", "data": [3]}]
@@ -105,9 +105,9 @@ class InferQuestion:
             reply["parameters"] = {"warnings": " ".join(w.message for w in prediction.warnings)}
         length = body.write(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
         if not blobs:
-            return {"content-type": "application/json"}
+            return JSON_HEADERS
         body.writelines(blobs)
-        return {"content-type": "application/octet-stream", HEADER_LENGTH: str(length)}
+        return [(b"content-type", b"application/octet-stream"), (HEADER_LENGTH, b"%d" % length)]
 
 
 def _table(tensors: list[InputTensor], binary: memoryview) -> Table:

@@ -116,7 +116,7 @@ async def model_ready(request: Request) -> ModelReady:
 
 async def infer(request: Request) -> Response:
     payload = await service_of(request).bodies.read(request, "json")
-    header_length = request.scope["header_map"].get(HEADER_LENGTH.encode())
+    header_length = request.scope["header_map"].get(HEADER_LENGTH)
     return await respond(request, InferQuestion(payload, _ref(request), header_length))
 
 

@@ -31,7 +31,6 @@ class Progress:
 class Outcome:
     result: Any = None
     error: RidgedError | None = None
-    reserved: int = 0
 
 
 def frame(message: Call | Progress | Outcome) -> bytes:

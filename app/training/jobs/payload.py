@@ -8,6 +8,7 @@ from typing import Any, Literal
 import orjson
 
 from app.errors import Invalid
+from app.registry.disk import discard
 from app.tables.files import Format, memory_needed, read_file
 from app.tables.json_body import read_json
 from app.tables.options import ReadOptions
@@ -35,7 +36,7 @@ class Payload:
 
     def discard(self) -> None:
         if isinstance(self.content, Path):
-            self.content.unlink(missing_ok=True)
+            discard(self.content)
 
     def fingerprint(self, route: str) -> str:
         """The same for a repeated request, whatever its multipart boundary or compression."""

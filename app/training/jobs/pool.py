@@ -16,9 +16,9 @@ T = TypeVar("T")
 log = logging.getLogger("ridged")
 
 SPARE_SECONDS = 120
-# Allocators keep much of what a large task freed, so its worker is replaced at the next lull.
+# Allocators may keep what a large task freed; such a worker is replaced at the next lull.
 BLOATED_BYTES = 128 * 2**20
-BLOATED_SECONDS = 10
+BLOATED_SECONDS = 5
 
 
 class Lane:
@@ -31,9 +31,13 @@ class Lane:
         self.admitted = 0
         self._capacity = running + waiting
 
+    @property
+    def is_full(self) -> bool:
+        return self.admitted >= self._capacity
+
     @contextmanager
     def place(self) -> Iterator[None]:
-        if self.admitted >= self._capacity:
+        if self.is_full:
             raise Unavailable(
                 f"The queue of {self.name} work is full, with {self.admitted} tasks. "
                 "Send the request again after Retry-After seconds."
@@ -86,7 +90,7 @@ class WorkerPool:
         """Replace dead and bloated workers, and let spare ones go. Call it every second."""
         for worker in list(self._idle):
             idle_for = time.monotonic() - worker.idle_since
-            bloated = worker.most_reserved > BLOATED_BYTES and idle_for > BLOATED_SECONDS
+            bloated = idle_for > BLOATED_SECONDS and worker.growth() > BLOATED_BYTES
             spare = len(self._idle) > 1 and idle_for > SPARE_SECONDS
             if worker in self._idle and (bloated or spare or not worker.is_alive):
                 self._idle.remove(worker)

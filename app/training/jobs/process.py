@@ -11,8 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-from app.learning.cores import available_cores
+import psutil
+
 from app.training.jobs.messages import LENGTH, Call, Outcome, Progress, frame
+
+NICENESS = 10
 
 
 class WorkerDied(Exception):
@@ -26,7 +29,7 @@ class WorkerProcess:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     idle_since: float = field(default_factory=time.monotonic)
-    most_reserved: int = 0
+    warm_size: int = 0
 
     @classmethod
     async def start(cls) -> Self:
@@ -37,24 +40,29 @@ class WorkerProcess:
                 # -P keeps the working directory, which may hold an app.py, off the path.
                 [sys.executable, "-P", "-m", "app.training.jobs.worker"],
                 stdin=theirs.fileno(),
-                env={
-                    "POLARS_MAX_THREADS": str(available_cores()),
-                    **os.environ,
-                    "PYTHONPATH": os.pathsep.join(sys.path),
-                },
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 process_group=0,  # Ctrl-C is for the server, which lets work finish.
             )
+        _lower_priority(process.pid)
         worker = cls(process, *await asyncio.open_connection(sock=ours))
         try:
             await worker._outcome(lambda _: None)
         except BaseException:
             await worker.kill()
             raise
+        worker.warm_size = worker.growth()
         return worker
 
     @property
     def is_alive(self) -> bool:
         return self.process.poll() is None
+
+    def growth(self) -> int:
+        """The bytes of memory that it holds beyond those it started with."""
+        try:
+            return int(psutil.Process(self.process.pid).memory_info().rss) - self.warm_size
+        except psutil.NoSuchProcess:
+            return 0
 
     async def run(self, call: Call, on_progress: Callable[[Progress], None]) -> Outcome:
         if self.writer.is_closing():
@@ -62,7 +70,6 @@ class WorkerProcess:
         self.writer.write(frame(call))
         outcome = await self._outcome(on_progress)
         self.idle_since = time.monotonic()
-        self.most_reserved = max(self.most_reserved, outcome.reserved)
         return outcome
 
     async def kill(self) -> None:
@@ -82,3 +89,8 @@ class WorkerProcess:
                 return message
             had_begun = True
             on_progress(message)
+
+
+def _lower_priority(pid: int) -> None:
+    """Done from outside, before BLAS starts its threads: on Linux each has its own priority."""
+    os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + NICENESS)

@@ -21,7 +21,7 @@ class MemoryBusy(BaseException):
 class BudgetedMonitor(Monitor):
     def __init__(self, ledger: Ledger, send: Callable[[Progress], None], reserved: int) -> None:
         super().__init__(ledger.limit)
-        self.reserved = reserved
+        self._reserved = reserved
         self._ledger = ledger
         self._send = send
         self._held = 0
@@ -51,7 +51,7 @@ class BudgetedMonitor(Monitor):
         self._book(self._held + int(n_bytes))
 
     def _book(self, total: int) -> None:
-        if total > self.reserved:
+        if total > self._reserved:
             if not self._ledger.try_reserve(total):
                 raise MemoryBusy(total)
-            self.reserved = total
+            self._reserved = total

@@ -106,6 +106,8 @@ class Trainer:
         """Queue `run`, which takes over what `held` would release."""
         if run.claim is not None:
             held.callback(run.claim.close)
+            if run.lane.is_full:
+                run.claim.withdraw()
         held.enter_context(run.lane.place())
         self._runs[run] = asyncio.create_task(self._execute(run, held.pop_all()))
         # Nobody awaits a job, whose failure is in its record.

@@ -17,12 +17,10 @@ from app.training.jobs.ledger import Ledger
 from app.training.jobs.messages import LENGTH, Call, Outcome, Progress, frame
 from app.training.jobs.supervision import BudgetedMonitor, MemoryBusy
 
-NICENESS = 10
-PRELOADED = ("app.training.jobs.tasks", "app.training.fitting")
+PRELOADED = ("app.training.jobs.tasks", "app.training.fitting", "app.tables.readers.delimited")
 
 
 def main() -> None:
-    os.nice(NICENESS)
     # Init systems signal every process of a service; a worker's end is its server's to decide.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     server = socket.socket(fileno=0)
@@ -63,11 +61,11 @@ def _answer(call: Call, send: Callable[[Progress], None]) -> Outcome:
     while True:
         monitor = BudgetedMonitor(call.ledger, send, reserved)
         try:
-            return Outcome(call.function(monitor, *call.arguments), reserved=monitor.reserved)
+            return Outcome(call.function(monitor, *call.arguments))
         except MemoryBusy as busy:
             reserved = busy.needed
         except BaseException as error:  # A panic in a Rust library is not an Exception.
-            return Outcome(error=_portable(error), reserved=monitor.reserved)
+            return Outcome(error=_portable(error))
         finally:
             call.ledger.release(os.getpid())
         monitor.report("waiting for memory", 0)

@@ -1,0 +1,177 @@
+"""Jobs, queues, idempotency, and workers that die."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.requests import (
+    ASYNC,
+    LINE,
+    await_job,
+    endless,
+    fit,
+    metric,
+    new_name,
+    predict,
+    refusal,
+    start_job,
+)
+from tests.support.server import is_running, wait_until
+
+
+@pytest.fixture(scope="module")
+def narrow(start_module_server):
+    """A server that runs one heavy fit at a time, and lets one more wait."""
+    return start_module_server(RIDGED_MAX_FITS=1, RIDGED_MAX_QUEUE=1)
+
+
+def busy_worker(server) -> psutil.Process:
+    """The worker that has booked memory, once there is one."""
+    booking = wait_until(lambda: next(server.temporary.glob("*/[0-9]*-*"), None), "a busy worker")
+    return psutil.Process(int(booking.name.partition("-")[0]))
+
+
+def test_a_job_ends_in_a_model(client):
+    name = new_name()
+    accepted = client.post("/fit", json={"name": name, **LINE}, headers=ASYNC)
+    assert accepted.status_code == 202
+    assert accepted.headers["location"] == f"/jobs/{accepted.json()['id']}"
+    job = await_job(client, accepted.headers["location"], "succeeded")
+    done = {"stage": "done", "progress": 1, "model": f"{name}:1", "error": None}
+    assert job == {"id": accepted.json()["id"], "status": "succeeded", **done}
+    assert client.delete(accepted.headers["location"]).json() == job
+    assert predict(client, job["model"]).status_code == 200
+
+
+def test_a_failed_job_holds_the_error_that_a_waiting_client_gets(client):
+    body = {"X": [{"a": 1}, {"a": 2}], "target": "missing"}
+    job = await_job(client, start_job(client, body), "failed")
+    assert job["error"] == client.post("/fit", json=body).json()
+    refusal(client.post("/fit", json={**LINE, "alhpa": 1}, headers=ASYNC), 422)
+
+
+@pytest.mark.parametrize("job_id", ["0" * 32, "nope", "..%2Fx"])
+def test_an_unknown_job_is_not_found(client, job_id):
+    refusal(client.get(f"/jobs/{job_id}"), 404)
+    refusal(client.delete(f"/jobs/{job_id}"), 404)
+
+
+def test_heavy_fits_queue_and_small_work_passes_them(narrow):
+    client = narrow.client
+    running = start_job(client, endless("first"))
+    await_job(client, running, "running")
+    queued = start_job(client, endless("second"))
+    full = client.post("/fit", json=endless("third"), headers=ASYNC)
+    refusal(full, 503)
+    assert int(full.headers["retry-after"]) > 0
+
+    assert predict(client, fit(client, LINE)["model"]).status_code == 200
+    assert client.get(queued).json()["status"] == "queued"
+
+    worker = busy_worker(narrow)
+    niceness = [os.getpriority(os.PRIO_PROCESS, thread.id) for thread in worker.threads()]
+    assert min(niceness) > psutil.Process(narrow.pid).nice()
+    for location in (queued, running):
+        assert client.delete(location).json()["status"] == "cancelled"
+    assert not is_running(worker)
+    refusal(client.get("/models/first"), 404)
+    assert not list((narrow.models_dir / ".staging").iterdir())
+
+
+def test_a_fit_stops_when_its_client_leaves(narrow):
+    before = metric(narrow.client, "ridged_fits_total", outcome="cancelled")
+    with pytest.raises(httpx.ReadTimeout):
+        narrow.client.post("/fit", json=endless("left"), timeout=1)
+    wait_until(
+        lambda: metric(narrow.client, "ridged_fits_total", outcome="cancelled") == before + 1,
+        "the fit to be cancelled",
+    )
+    assert metric(narrow.client, "ridged_memory_reserved_bytes") == 0
+    refusal(narrow.client.get("/models/left"), 404)
+
+
+def test_a_killed_worker_fails_its_own_request_alone(narrow):
+    client = narrow.client
+    with ThreadPoolExecutor() as threads:
+        doomed = threads.submit(client.post, "/fit", json=endless("doomed"))
+        worker = busy_worker(narrow)
+        waiting = start_job(client, {"name": "bystander", **LINE, "kernel": "linear"})
+        worker.kill()
+        assert "worker" in refusal(doomed.result(), 503)
+    assert await_job(client, waiting, "succeeded")["model"] == "bystander:1"
+    refusal(client.get("/models/doomed"), 404)
+
+
+def test_killed_idle_workers_fail_nothing(narrow):
+    fit(narrow.client, LINE)
+    for worker in narrow.fit_workers():
+        worker.kill()
+    fit(narrow.client, LINE)
+
+
+def test_replicas_answer_for_each_others_jobs_and_settle_a_dead_ones(start_server):
+    first = start_server()
+    cancelled, orphaned = (start_job(first.client, endless(name)) for name in ("a", "b"))
+    for location in (cancelled, orphaned):
+        await_job(first.client, location, "running")
+
+    second = start_server(RIDGED_MODELS_DIR=first.models_dir).client
+    assert second.delete(cancelled).json()["status"] == "cancelled"
+    assert second.get(orphaned).json()["status"] == "running"
+
+    workers = first.fit_workers()
+    first.process.send_signal(signal.SIGKILL)
+    assert await_job(second, orphaned, "failed")["error"]["status"] == 503
+    wait_until(lambda: not any(map(is_running, workers)), "workers to die with their parent")
+
+
+def test_shutdown_tells_every_waiting_client_and_job(start_server):
+    server = start_server()
+    location = start_job(server.client, endless("job"))
+    with ThreadPoolExecutor() as threads, httpx.Client(timeout=60, trust_env=False) as other:
+        waiting = threads.submit(other.post, f"{server.url}/fit", json=endless("waiting"))
+        wait_until(lambda: metric(server.client, "ridged_tasks", lane="heavy") == 2, "both fits")
+        workers = server.fit_workers()
+        assert server.stop() == 0
+        refusal(waiting.result(), 503)
+    assert not any(map(is_running, workers))
+    assert '"failed"' in (server.models_dir / f".{location[1:]}.json").read_text()
+    assert not list((server.models_dir / ".staging").iterdir())
+
+
+class TestIdempotency:
+    def test_concurrent_repeats_make_one_version(self, client):
+        name, key = new_name(), {"Idempotency-Key": new_name()}
+        with ThreadPoolExecutor(6) as threads:
+            records = list(
+                threads.map(lambda _: fit(client, {"name": name, **LINE}, headers=key), range(6))
+            )
+        assert records == [client.get(f"/models/{name}").json()] * 6
+        assert records[0]["version"] == 1
+
+    def test_a_repeat_may_ask_for_a_job(self, client):
+        key = {"Idempotency-Key": new_name()}
+        location = start_job(client, LINE, **key)
+        assert start_job(client, LINE, **key) == location
+        assert fit(client, LINE, headers=key)["model"] == client.get(location).json()["model"]
+
+    def test_a_form_repeats_whatever_its_boundary(self, client):
+        form = {"files": {"file": ("t.csv", b"x,y\n0,1\n1,2\n2,2\n")}, "data": {"target": "y"}}
+        key = {"Idempotency-Key": new_name()}
+        first, second = (client.post("/fit", headers=key, **form).json() for _ in range(2))
+        assert first["model"] == second["model"]
+
+    def test_a_key_cannot_be_reused_for_another_request(self, client):
+        key = {"Idempotency-Key": new_name()}
+        fit(client, LINE, headers=key)
+        reused = client.post("/fit", json=LINE | {"alpha": 2}, headers=key)
+        assert "Idempotency-Key" in refusal(reused, 422)
+
+    def test_a_failure_does_not_use_the_key_up(self, client):
+        key = {"Idempotency-Key": new_name()}
+        refusal(client.post("/fit", json={"X": [{"a": 1}], "target": "b"}, headers=key), 422)
+        fit(client, LINE, headers=key)
