@@ -4,7 +4,7 @@ RUN python -m venv /opt/ridged
 # Dependencies come first, so that a change to the code reuses their layer.
 COPY requirements/dask.txt requirements/
 RUN /opt/ridged/bin/pip install --no-cache-dir --requirement requirements/dask.txt
-COPY pyproject.toml README.md ./
+COPY pyproject.toml ./
 COPY app app
 RUN /opt/ridged/bin/pip install --no-cache-dir --no-deps .
 

@@ -38,4 +38,6 @@ def test_clients_start_without_the_servers_libraries(ridged, command):
     lines = ridged(command, "--help").stderr.splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "httpx" in imported
-    assert not imported & {"numpy", "scipy", "polars", "fastapi", "starlette", "uvicorn"}
+    assert not imported & {"scipy", "polars", "fastapi", "starlette", "uvicorn"}
+    # The options of a fit take their names from the kernels, whose module needs NumPy.
+    assert "numpy" not in imported or command == "fit"

@@ -1,20 +1,22 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.api.pages.plot import Axis, Plot, Series
+from app.api.pages.plot import LARGEST, Axis, Plot, Series
 
 values = st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=4)
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(values, st.booleans())
-def test_any_finite_values_fit_on_an_axis_with_a_few_distinct_labels(values, log):
+def test_any_finite_values_can_be_drawn_with_a_few_distinct_labels(values, log):
     axis = Axis.around("x", values, log=log)
-    assert all(axis.place(value) is not None for value in values if value > 0 or not log)
+    placed = [value for value in values if axis.place(value) is not None]
+    ordinary = [v for v in values if (1 / LARGEST < v < LARGEST if log else abs(v) < LARGEST)]
+    assert set(ordinary) <= set(placed)
     labels = [label["label"] for label in axis.labels()]
     assert len(set(labels)) == len(labels) <= 9
     svg = Plot("", "", axis, axis, [Series("", values, values, "dots")]).svg()
-    assert svg.count("<circle") == sum(value > 0 or not log for value in values)
+    assert svg.count("<circle") == len(placed)
 
 
 def test_labels_are_round_numbers():

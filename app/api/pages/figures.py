@@ -29,9 +29,7 @@ def error_plots(record: FitRecord, diagnostics: Diagnostics) -> list[Plot]:
 
 def fit_plots(record: FitRecord, diagnostics: Diagnostics) -> Iterator[Plot]:
     if diagnostics.alpha_curve:
-        alpha = record.params["alpha"]
-        first = alpha[record.targets[0]] if isinstance(alpha, dict) else alpha
-        yield _risk_against_alpha(diagnostics.alpha_curve, first)
+        yield _risk_against_alpha(diagnostics.alpha_curve, record)
     if diagnostics.learning_curve:
         yield _learning_curve(diagnostics.learning_curve)
     if diagnostics.spectrum and diagnostics.spectrum.singular_values:
@@ -97,13 +95,20 @@ def _risks(x: Sequence[float], curve: AlphaCurve | LearningCurve) -> tuple[Axis,
     ]
 
 
-def _risk_against_alpha(curve: AlphaCurve, alpha: float) -> Plot:
+def _risk_against_alpha(curve: AlphaCurve, record: FitRecord) -> Plot:
+    alpha = record.params["alpha"]
+    caption = "Too small a penalty follows the noise; too large a one flattens the model."
+    if isinstance(alpha, dict):
+        alpha = alpha[record.targets[0]]
+        caption += " Each target has its own alpha; the first one's is marked."
+    if record.params.get("target_transform"):
+        caption += " Tuning goes by the risk on the log scale, whose minimum may lie elsewhere."
     risk, lines = _risks(curve.alpha, curve)
     shown = [v for v in curve.training_risk + curve.validation_risk if risk.place(v) is not None]
     ends = [min(shown, default=0), max(shown, default=0)]
     return Plot(
         "Risk against alpha",
-        "Too small a penalty follows the noise; too large a one flattens the model.",
+        caption,
         Axis.around("Alpha", curve.alpha, [alpha], log=True),
         risk,
         [*lines, Series("Used", [alpha, alpha], ends, "guide")],

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from app.summary import SUFFIXES
 
+LARGEST = 1e280  # Beyond it and its inverse, a margin or a tick could leave float64.
 MOST_TICKS = 7
 MOST_DOTS_ON_A_LINE = 25
 
@@ -38,8 +39,12 @@ class Axis:
         cls, title: str, *values: Sequence[float], log: bool = False, whole: bool = False
     ) -> Self:
         scaled = [math.log10(v) if log else v for part in values for v in part if v > 0 or not log]
+        limit = math.log10(LARGEST) if log else LARGEST
+        scaled = [value for value in scaled if abs(value) <= limit]
         low, high = min(scaled, default=0), max(scaled, default=0)
-        margin = max(high / 50 - low / 50, abs(high) * 1e-9) or 1
+        margin = (high - low) / 50 or (0.2 if log else abs(high) / 10 or 1)
+        # Any narrower, and the ticks could not be told apart.
+        margin = max(margin, 1e-8 if log else max(abs(high) * 1e-8, 1 / LARGEST))
         return cls(title, low - margin, high + margin, log, whole)
 
     def place(self, value: float) -> float | None:
@@ -117,7 +122,7 @@ class Plot:
 
 
 def _round_numbers(low: float, high: float) -> list[float]:
-    least_step = high / MOST_TICKS - low / MOST_TICKS
+    least_step = (high - low) / MOST_TICKS
     unit = 10.0 ** math.floor(math.log10(least_step))
     step = next(m * unit for m in (1, 2, 5, 10) if m * unit >= least_step)
     return [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]

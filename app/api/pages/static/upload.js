@@ -1,7 +1,7 @@
 // The upload form: asks the service for a file's columns, fits it as a job, and opens the report.
 const $ = (id) => document.getElementById(id);
 const form = $("fit");
-const { file, target, name } = form.elements;
+const { file, target, method, name, delimiter, encoding, sheet } = form.elements;
 const readingOptions = [...form.querySelectorAll("[data-reading]")];
 const POLL_MILLISECONDS = 200;
 
@@ -68,8 +68,7 @@ async function offerColumns() {
 }
 
 async function fit() {
-  const options = [target, form.elements.method, name, ...readingOptions];
-  let job = await send("POST", "/fit", formOf(options));
+  let job = await send("POST", "/fit", formOf([target, method, name, ...readingOptions]));
   cancel = () => send("DELETE", `/jobs/${job.id}`).catch(showProblem);
   while (job.status === "queued" || job.status === "running") {
     showProgress(job.stage || job.status, job.progress);
@@ -89,7 +88,8 @@ function suggestName() {
 }
 
 file.addEventListener("change", suggestName);
-for (const input of [file, ...readingOptions]) {
+// These decide which columns there are.
+for (const input of [file, delimiter, encoding, sheet]) {
   input.addEventListener("change", () => whileBusy(offerColumns));
 }
 $("cancel").addEventListener("click", () => cancel());
