@@ -133,8 +133,6 @@ def _table(tensors: list[InputTensor], binary: memoryview) -> Table:
 
 
 def _matrix(tensor: InputTensor, values: Values) -> Table:
-    if 0 in tensor.shape:
-        raise Invalid(f"The tensor {tensor.name[:64]!r} is empty. Send at least one row.")
     matrix = np.array(values, np.float64).reshape(tensor.shape)
     if not (finite := np.isfinite(matrix)).all():
         row, column = np.argwhere(~finite)[0]

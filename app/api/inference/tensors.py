@@ -51,6 +51,8 @@ class InputTensor(BaseModel):
     def values(self, binary: memoryview) -> Values:
         """The flat values, from `data` or from this tensor's part of the binary data."""
         values = self._from_json() if self.binary_size is None else self._from_bytes(binary)
+        if 0 in self.shape:
+            raise Invalid(f"The tensor {self.name[:64]!r} is empty. Send at least one row.")
         if len(values) != math.prod(self.shape):
             raise self._fault(f"holds {len(values):,} values, but its shape is {self.shape}")
         return values

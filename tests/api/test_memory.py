@@ -1,0 +1,164 @@
+"""Work within RIDGED_MEMORY: streaming, waiting, refusing, and the bounded cache."""
+
+import io
+import json
+import socket
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+import pytest
+
+from tests.support.requests import (
+    LINE,
+    await_job,
+    endless,
+    fit,
+    metric,
+    predict,
+    refusal,
+    start_job,
+)
+from tests.support.server import wait_until
+
+MEMORY = 200 * 2**20
+N_ROWS = 600_000
+CSV = {"Content-Type": "text/csv"}
+OPTIONS = {"target": "y", "alpha": 10, "standardize": False}
+
+
+@pytest.fixture(scope="module")
+def rows() -> pa.Table:
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, N_ROWS))
+    columns = {"id": np.arange(N_ROWS), "a": a, "b": b, "y": a - 2 * b + rng.normal(size=N_ROWS)}
+    return pa.table(columns)
+
+
+@pytest.fixture(scope="module")
+def text(rows) -> bytes:
+    """Too much to read at once within MEMORY."""
+    output = io.BytesIO()
+    pyarrow.csv.write_csv(rows, output)
+    return output.getvalue()
+
+
+@pytest.fixture(scope="module")
+def slopes(rows) -> np.ndarray:
+    X = np.column_stack([rows["a"], rows["b"]])
+    X = X - X.mean(axis=0)
+    return np.linalg.solve(X.T @ X + OPTIONS["alpha"] * np.eye(2), X.T @ rows["y"].to_numpy())
+
+
+@pytest.fixture(scope="module")
+def small(start_module_server, tmp_path_factory, rows):
+    data_dir = tmp_path_factory.mktemp("data")
+    for index, part in enumerate((rows[:1000], rows[1000:])):
+        pyarrow.parquet.write_table(part, data_dir / f"part-{index}.parquet")
+    return start_module_server(RIDGED_MEMORY=MEMORY, RIDGED_DATA_DIR=data_dir)
+
+
+@pytest.fixture(scope="module")
+def streamed(small, text) -> dict:
+    return (
+        small.client.post("/fit", content=text, headers=CSV, params=OPTIONS)
+        .raise_for_status()
+        .json()
+    )
+
+
+def test_an_upload_larger_than_memory_is_fitted_in_parts(streamed, slopes):
+    assert streamed["n_samples"] == N_ROWS
+    np.testing.assert_allclose(streamed["coefficients"], slopes, rtol=1e-9)
+
+
+def test_a_source_is_fitted_and_updated_where_it_lies(small, slopes):
+    first = small.client.post("/fit", params={"source": "part-0.parquet", **OPTIONS}).json()
+    update = f"/models/{first['name']}/update"
+    updated = small.client.post(update, json={"source": "part-1.*"}).raise_for_status().json()
+    for record in (updated, fit(small.client, {"source": "*.parquet", **OPTIONS})):
+        np.testing.assert_allclose(record["coefficients"], slopes, rtol=1e-9)
+
+
+def test_a_source_stays_in_its_folder_and_replaces_the_body(small, client):
+    refusal(small.client.post("/fit", json={"source": "../*/*.parquet", **OPTIONS}), 422)
+    assert "one or the other" in refusal(
+        small.client.post("/fit", json={"source": "*", **LINE}), 422
+    )
+    assert "RIDGED_DATA_DIR" in refusal(client.post("/fit", json={"source": "*", **OPTIONS}), 422)
+
+
+@pytest.mark.parametrize(
+    ("accept", "read"),
+    [
+        ("text/csv", lambda body: pyarrow.csv.read_csv(io.BytesIO(body))),
+        ("application/vnd.apache.arrow.stream", lambda body: pa.ipc.open_stream(body).read_all()),
+    ],
+    ids=["csv", "arrow"],
+)
+def test_a_batch_larger_than_memory_is_predicted_in_parts(
+    small, streamed, rows, text, accept, read
+):
+    params = {"model": streamed["model"], "keep": "id"}
+    # The last part alone has a gap, and an `id` that is not a number.
+    body = text + b"last,,0,0\n"
+    response = small.client.post(
+        "/predict", content=body, params=params, headers=CSV | {"Accept": accept}
+    )
+    reply = read(response.raise_for_status().content)
+    expected = np.column_stack([rows["a"], rows["b"]]) @ streamed["coefficients"]
+    np.testing.assert_allclose(
+        reply["prediction"][:-1], expected + streamed["intercept"], atol=1e-12
+    )
+    assert [str(cell) for cell in reply["id"].to_pylist()] == [*map(str, range(N_ROWS)), "last"]
+    assert "part 3 of 3" in json.loads(response.headers["ridged-warnings"])[0]["message"]
+
+
+def test_a_bad_last_row_of_a_batch_is_still_an_error(small, streamed, text):
+    request = {"content": text + b"0,oops,0,0\n", "params": {"model": streamed["model"]}}
+    response = small.client.post("/predict", headers=CSV | {"Accept": "text/csv"}, **request)
+    assert str(N_ROWS + 2) in refusal(response, 422).replace(",", "")
+    assert "Accept: text/csv" in refusal(small.client.post("/predict", headers=CSV, **request), 413)
+    assert not list(small.temporary.glob("*/*/*"))
+
+
+def test_work_that_can_never_fit_is_refused(small):
+    x = np.arange(9000)
+    exact = {"X": x[:, None].tolist(), "y": x.tolist(), "kernel": "rbf", "gamma": 1, "alpha": 1}
+    response = small.client.post("/fit", json=exact | {"solver": "direct", "cv": "none"})
+    assert "RIDGED_MEMORY" in refusal(response, 413)
+    zeros = b'{"X": [[' + b"0," * 5_000_000 + b'0]], "y": [0]}'
+    assert "RIDGED_MEMORY" in refusal(small.client.post("/fit", content=zeros), 413)
+
+
+def test_a_fit_waits_for_memory_while_small_ones_go_on(small):
+    client = small.client
+
+    def start_hungry_job(name: str) -> str:
+        body = json.dumps(endless(name)).ljust(MEMORY // 6).encode()
+        return client.post("/fit", content=body, headers={"Prefer": "respond-async"}).headers[
+            "location"
+        ]
+
+    first = start_hungry_job("first")
+    wait_until(lambda: metric(client, "ridged_memory_reserved_bytes") >= MEMORY // 2, "a booking")
+    second = start_hungry_job("second")
+    wait_until(lambda: client.get(second).json()["stage"] == "waiting for memory", "a wait")
+    fit(client, LINE)
+    client.delete(first)
+    wait_until(lambda: client.get(second).json()["stage"] != "waiting for memory", "its turn")
+    assert client.delete(second).json()["status"] == "cancelled"
+
+
+def test_an_unreachable_dask_scheduler_fails_only_fits_of_a_source(start_server, tmp_path):
+    pytest.importorskip("distributed")
+    (tmp_path / "t.csv").write_text("x,y\n0,1\n1,2\n2,2\n")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        client = start_server(RIDGED_DATA_DIR=tmp_path, RIDGED_DASK_SCHEDULER=address).client
+        job = start_job(client, {"source": "t.csv", "target": "y"})
+        assert predict(client, fit(client, LINE)["model"]).status_code == 200
+        error = await_job(client, job, "failed")["error"]
+    assert error["status"] == 503 and "RIDGED_DASK_SCHEDULER" in error["detail"]

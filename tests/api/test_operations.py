@@ -1,0 +1,71 @@
+"""Health, logs, request ids and settings."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.requests import LINE, fit, metric, predict, refusal
+from tests.support.server import ROOT, wait_until
+
+
+def logged(server, request_id: str) -> dict:
+    def find() -> dict | None:
+        return next((line for line in server.log() if line.get("request_id") == request_id), None)
+
+    return wait_until(find, "the log line")
+
+
+def test_each_request_is_logged_under_the_id_in_its_reply(server):
+    response = predict(server.client, "absent")
+    line = logged(server, response.headers["x-request-id"])
+    assert (line["method"], line["path"], line["status"]) == ("POST", "/predict", 404)
+
+
+def test_a_callers_request_id_is_kept_if_it_is_plain(client):
+    for given, kept in (("trace-1", True), ('"} forged', False), ("x" * 65, False)):
+        response = client.get("/health", headers={"X-Request-ID": given})
+        assert (response.headers["x-request-id"] == given) is kept
+
+
+def test_a_path_cannot_forge_a_log_line_or_a_metric(server):
+    response = server.client.request("PATCH", "/%0A%1B[31m%22")
+    assert logged(server, response.headers["x-request-id"])["path"] == '/\n\x1b[31m"'
+    assert "\x1b" not in server.log_path.read_text()
+    assert metric(server.client, "ridged_requests_total", method="other", route="unmatched") >= 1
+
+
+def test_predictions_and_fits_are_counted(client):
+    def counts() -> list[float]:
+        return [
+            metric(client, "ridged_requests_total", route="/predict", status="200"),
+            metric(client, "ridged_fits_total", lane="quick", outcome="succeeded"),
+        ]
+
+    predictions, fits = counts()
+    model = fit(client, LINE)["model"]
+    for _ in range(3):
+        predict(client, model)
+    assert counts() == [predictions + 3, fits + 1]
+    assert metric(client, "ridged_model_cache_bytes") > 0
+
+
+def test_readiness_fails_while_the_registry_is_gone(server):
+    away = server.models_dir.rename(server.models_dir.with_name("away"))
+    try:
+        assert "registry" in refusal(server.client.get("/health"), 503)
+        assert server.client.get("/v2/health/ready").status_code == 503
+        assert server.client.get("/v2/health/live").json() == {"live": True}
+    finally:
+        away.rename(server.models_dir)
+    assert server.client.get("/health").json()["status"] == "ok"
+
+
+@pytest.mark.parametrize("variable", ["RIDGED_MEMORY", "RIDGED_DATA_DIR"])
+def test_a_bad_setting_stops_the_start_and_is_named(variable):
+    command = [sys.executable, "-m", "app.cli", "serve"]
+    env = os.environ | {variable: "plenty"}
+    run = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
+    assert run.returncode == 2
+    assert variable in run.stderr and "Traceback" not in run.stderr
