@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -40,6 +41,8 @@ def root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # Its encoding may lack a column name's letters.
+        sys.stdout.reconfigure(errors="replace")
     cli = typer.Typer(
         callback=root,
         no_args_is_help=True,

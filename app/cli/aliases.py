@@ -42,9 +42,11 @@ def promote(
 
 
 def rollback(ref: AliasRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
-    """Undo the last promotion: point an alias back at the version it had before."""
+    """Point an alias back at the version that it had before."""
     name, alias = _split(ref)
-    promote(f"{name}@{alias}{PREVIOUS}", alias, as_json, url)
+    no_history = f"{ref} has nothing to roll back to. Choose a version with `ridged promote`."
+    record = Service(url, {404: no_history}).call("GET", model_path(f"{name}@{alias}{PREVIOUS}"))
+    promote(record["model"], alias, as_json, url)
 
 
 def unalias(ref: AliasRef, url: Url = DEFAULT_URL) -> None:

@@ -53,6 +53,8 @@ def predict(
     suffix = ".json" if as_json else output.suffix.lower() if output else ".csv"
     if suffix not in MEDIA_TYPE_OF_SUFFIX:
         raise typer.BadParameter("End it in .csv, .json or .arrow.", param_hint="--output")
+    if keep and suffix == ".json":
+        raise typer.BadParameter("Only CSV and Arrow output have columns.", param_hint="--keep")
     given = {"model": model, "interval": interval, "keep": keep, **read_options.fields(options)}
     with (
         progress_bar() as bar,

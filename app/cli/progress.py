@@ -63,7 +63,7 @@ class Bar:
             else:
                 self.show("uploading", size and n_read / size)
 
-        name = path.name if path.suffix or size else "piped.csv"
+        name = typer.format_filename(path.name) if path.suffix or size else "piped.csv"
         with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as file:
             yield {"file": (name, CountedFile(file, report))}
 

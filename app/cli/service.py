@@ -12,6 +12,7 @@ import typer
 from app.cli.terminal import ExitCode, fail
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+NEEDS_KEY = "The service needs its key. Put the right one in RIDGED_API_KEY."
 EXIT_CODE_OF_STATUS = {
     **dict.fromkeys((400, 408, 413, 415, 422), ExitCode.REFUSED),
     **dict.fromkeys((401, 403), ExitCode.DENIED),
@@ -28,7 +29,10 @@ ModelRef = Annotated[str, typer.Argument(help="Such as houses, houses:3 or house
 
 
 class Service:
-    def __init__(self, url: str) -> None:
+    """`wording` replaces the service's own message for a status, which speaks in HTTP's terms."""
+
+    def __init__(self, url: str, wording: dict[int, str] | None = None) -> None:
+        self._wording = {401: NEEDS_KEY, **(wording or {})}
         self._url = url.rstrip("/") if "://" in url else f"http://{url.rstrip('/')}"
         # There is no flag for the key, which would show in `ps` and in the shell's history.
         key = os.environ.get("RIDGED_API_KEY") or os.environ.get("RIDGED_PREDICT_KEY")
@@ -61,6 +65,8 @@ class Service:
                 if not response.is_success:
                     fail_with(self._problem(response))
                 yield response
+        except UnicodeEncodeError:
+            fail("An argument is not text in this terminal's encoding.", ExitCode.USAGE)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
             fail(f"--url is not an HTTP address: {error}", ExitCode.USAGE)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -74,8 +80,8 @@ class Service:
 
     def _problem(self, response: httpx.Response) -> dict[str, Any]:
         status = response.status_code
-        if status == 401:
-            detail = "The service needs its key. Put the right one in RIDGED_API_KEY."
+        if status in self._wording:
+            detail = self._wording[status]
         elif response.headers.get("content-type") == "application/problem+json":
             response.read()
             detail = response.json()["detail"]
@@ -85,7 +91,8 @@ class Service:
 
 
 def model_path(ref: str, *rest: str) -> str:
-    return "/".join(["/models", *(quote(part, safe=":@") for part in (ref, *rest))])
+    path = "/".join(["/models", *(quote(part, ":@", errors="replace") for part in (ref, *rest))])
+    return path.replace("/.", "/%2E")  # Or `..` would climb to another route.
 
 
 def fail_with(problem: dict[str, Any]) -> NoReturn:

@@ -12,6 +12,7 @@ HOUSES = "examples/houses.csv"
         (["fit", "--target=price"], 2, "FILE or --source"),
         (["fit", "missing.csv", "--target=price"], 2, "missing.csv"),
         (["fit", HOUSES, "--target=price", "--gamma=1", "--gamma=a=2"], 2, "KEY=VALUE"),
+        (["fit", HOUSES, "--target=\udce9"], 2, "encoding"),
         (["fit", HOUSES, "--target=prize"], 3, "price"),
         (["fit", HOUSES, "--target=price", "--degree=2"], 3, "degree"),
         (["predict", "cli-absent", HOUSES], 4, "cli-absent"),

@@ -70,6 +70,13 @@ def test_a_terminal_shows_progress_and_never_a_users_escape_sequence(ridged, tmp
     assert "\x1b]" not in written
 
 
+def test_a_latin_1_file_name_and_an_ascii_terminal(ridged, tmp_path):
+    table = tmp_path / "caf\udce9.csv"
+    table.write_text(LINE.replace("x", "größe"), encoding="utf-8")
+    ridged.variables["PYTHONIOENCODING"] = "ascii"
+    assert "gr??e" in ridged("fit", table, "--target=y", "--alpha=1").stdout
+
+
 def test_ctrl_c_cancels_the_job(ridged, start_server, tmp_path):
     server = start_server()
     ridged.url = server.url

@@ -16,7 +16,7 @@ def test_rollback_returns_to_what_was_released_not_to_the_version_before(ridged,
 
     add_versions(client, "cli-release", 3)
     ridged("promote", "cli-release:1")
-    ridged("rollback", "cli-release@prod", exits=4)
+    assert "nothing to roll back" in ridged("rollback", "cli-release@prod", exits=4).stderr
 
     assert "ridged rollback cli-release@prod" in ridged("promote", "cli-release").stdout
     assert released() == 3
@@ -33,6 +33,7 @@ def test_rollback_returns_to_what_was_released_not_to_the_version_before(ridged,
 def test_deleting_a_whole_name_must_be_asked_for(ridged, client):
     add_versions(client, "cli-delete", 1)
     ridged("delete", "cli-delete", exits=2)
+    ridged("unalias", "cli-delete:1@..", exits=3)
     assert "cli-delete:1" in ridged("show", "cli-delete").stdout
     ridged("delete", "cli-delete", "--all")
     assert client.get("/models/cli-delete").status_code == 404

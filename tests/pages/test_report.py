@@ -103,6 +103,12 @@ def test_noise_is_not_praised(client):
     assert verdict.text in ("No better than guessing", "Not clearly better than guessing")
 
 
+def test_a_classifier_that_never_picks_the_rare_class_is_not_praised(client):
+    record = fit(client, MATRIX | {"y": (y > np.sort(y)[-4]).tolist(), "alpha": 10})
+    assert record["validation"]["risk"] < record["baseline_risk"]
+    assert report_of(client, record).select_one("#verdict h2").text == "No better than guessing"
+
+
 def test_dots_lie_where_the_axis_says(client):
     record = fit(client, MATRIX)
     actual = client.get(f"/models/{record['model']}/diagnostics").json()["residuals"]["actual"]

@@ -33,7 +33,7 @@ def fit_plots(record: FitRecord, diagnostics: Diagnostics) -> Iterator[Plot]:
     if diagnostics.learning_curve:
         yield _learning_curve(diagnostics.learning_curve)
     if diagnostics.spectrum and diagnostics.spectrum.singular_values:
-        yield from _spectrum(diagnostics.spectrum)
+        yield from _spectrum(diagnostics.spectrum, record.n_samples)
     if record.solver.trace:
         yield _descent(record.solver.trace)
 
@@ -124,13 +124,16 @@ def _learning_curve(curve: LearningCurve) -> Plot:
     )
 
 
-def _spectrum(spectrum: Spectrum) -> Iterator[Plot]:
+def _spectrum(spectrum: Spectrum, n_samples: int) -> Iterator[Plot]:
+    rank = f"The rank is {spectrum.rank:,}"
+    if spectrum.n_samples < n_samples:
+        rank += f", in a sample of {spectrum.n_samples:,} rows"
     values, factors = spectrum.singular_values, spectrum.filter_factors
     order = range(1, len(values) + 1)
     direction = Axis.around("Direction", order, log=len(values) > 100, whole=True)
     yield Plot(
         "Spectrum",
-        f"How much the data varies along each direction. The rank is {spectrum.rank:,}.",
+        f"How much the data varies along each direction. {rank}.",
         direction,
         Axis.around("Singular value σ", values, log=True),
         [Series("", order, values, "line")],
