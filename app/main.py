@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,7 @@ def create_app() -> Gateway:
         if isinstance(route, APIRoute) and route.methods == {"POST"}
     ]
     _stop_with_supervisor()
+    sys.setswitchinterval(0.001)  # The longest that a busy thread keeps the event loop waiting.
     gc.freeze()  # Full collections would otherwise walk every imported object, mid-request.
     return Gateway(app, service, express)
 

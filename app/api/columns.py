@@ -11,7 +11,7 @@ from app.training.jobs.supervision import BudgetedMonitor
 from app.training.jobs.validation import validated
 
 # Of a file that takes more memory than about this, the first part is enough.
-LOOK_BYTES = 256 * 2**20
+LOOK_BYTES = 128 * 2**20
 
 
 class ColumnsOptions(ReadOptions):
@@ -30,9 +30,7 @@ class Columns(BaseModel):
 def describe_columns(monitor: BudgetedMonitor, payload: Payload) -> Columns:
     data, fields = payload.open(monitor)
     options = validated(ColumnsOptions, fields)
-    memory = min(LOOK_BYTES, monitor.memory)
-    if parts := payload.partitions(options, memory):
-        monitor.reserve(memory)
+    if parts := payload.partitions(options, monitor, LOOK_BYTES):
         table = parts[0].read()
     else:
         table = (data or payload.read_file(options, monitor)).X

@@ -20,7 +20,7 @@ from app.training.options import Names
 
 JSON = "application/json"
 # Rows are predicted apart from each other, so a large file gains nothing by being read whole.
-WHOLE_FILE_BYTES = 2 * 2**30
+WHOLE_FILE_BYTES = 2**30
 
 
 class PredictOptions(ReadOptions):
@@ -45,7 +45,7 @@ class PredictQuestion:
             return Query(options.model, data, options)
         parts = None
         if monitor is not None and self.media_type in (CSV, ARROW_STREAM):
-            parts = self.payload.partitions(options, min(monitor.memory, WHOLE_FILE_BYTES))
+            parts = self.payload.partitions(options, monitor, WHOLE_FILE_BYTES)
         return Query(options.model, parts or self.payload.read_file(options, monitor), options)
 
     def answer(self, query: Query[PredictOptions], stored: StoredModel, body: IO[bytes]) -> Headers:

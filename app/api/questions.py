@@ -17,7 +17,6 @@ Headers = list[tuple[bytes, bytes]]
 JSON_HEADERS: Headers = [(b"content-type", b"application/json")]
 # A predicted number is held as a few arrays, and then as text.
 OUTPUT_BYTES = 128
-PARTITION_BYTES = 256 * 2**20
 
 
 @dataclass(slots=True)
@@ -50,7 +49,5 @@ def answer_in_worker(
     if isinstance(query.rows, Dataset):
         n_outputs = query.rows.X.n_rows * outputs_per_row(stored.model)
         monitor.hold(OUTPUT_BYTES * n_outputs, "the predictions of these rows")
-    else:
-        monitor.reserve(min(PARTITION_BYTES, monitor.memory))
     with reply.open("wb") as body:
         return question.answer(query, stored, body)

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -76,6 +76,8 @@ class Service:
     def check_ready(self) -> None:
         if not os.access(self.registry.root, os.R_OK | os.X_OK):
             raise Unavailable("The registry folder is missing or unreadable. Check its volume.")
+        if not self.spool.path.is_dir():
+            raise Unavailable("The server's temporary folder has been removed. Restart it.")
         if not self.pool.can_start_workers:
             raise Unavailable("Worker processes fail to start. The server's log says why.")
 
@@ -99,7 +101,11 @@ class Service:
             await asyncio.sleep(1)
 
     def _sweep(self) -> None:
-        Scratch.sweep(self.spool.path.parent)
+        shared = self.spool.path.parent
+        Scratch.sweep(shared)
+        for path in (shared, *shared.iterdir()):  # Systems remove temporary files that look old.
+            with suppress(FileNotFoundError):
+                os.utime(path)
         self.registry.sweep()
         self.trainer.jobs.expire()
 

@@ -23,14 +23,14 @@ class GatheringTransport:
 
     def write(self, data: bytes) -> None:
         if not self._pending:
-            self._call_soon(self._flush)
+            self._call_soon(self.flush)
         self._pending.append(data)
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         pending, self._pending = self._pending, []
         if not self.is_closing():
             self._transport.write(b"".join(pending))
@@ -39,3 +39,7 @@ class GatheringTransport:
 class GatheringProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, GatheringTransport(transport, self.loop)))
+
+    def eof_received(self) -> None:
+        """A client may close its half after the request; the connection ends right after this."""
+        cast(GatheringTransport, self.transport).flush()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import socket
 
 import numpy as np
@@ -112,7 +113,8 @@ def test_a_batch_larger_than_memory_is_predicted_in_parts(
         reply["prediction"][:-1], expected + streamed["intercept"], atol=1e-12
     )
     assert [str(cell) for cell in reply["id"].to_pylist()] == [*map(str, range(N_ROWS)), "last"]
-    assert "part 3 of 3" in json.loads(response.headers["ridged-warnings"])[0]["message"]
+    (warning,) = json.loads(response.headers["ridged-warnings"])
+    assert re.search(r"part ([2-9]) of \1 ", warning["message"])
 
 
 def test_a_bad_last_row_of_a_batch_is_still_an_error(small, streamed, text):

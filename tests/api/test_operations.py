@@ -1,6 +1,7 @@
 """Health, logs, request ids and settings."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -49,6 +50,13 @@ def test_predictions_and_fits_are_counted(client):
         predict(client, model)
     assert counts() == [predictions + 3, fits + 1]
     assert metric(client, "ridged_model_cache_bytes") > 0
+
+
+def test_a_probe_that_closes_its_half_at_once_still_gets_its_reply(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(4096).startswith(b"HTTP/1.1 200")
 
 
 def test_readiness_fails_while_the_registry_is_gone(server):

@@ -1,6 +1,7 @@
 """A request's data as it arrived, and how it becomes rows within the memory budget."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,11 +13,12 @@ from app.registry.disk import discard
 from app.tables.files import Format, memory_needed, read_file
 from app.tables.json_body import read_json
 from app.tables.options import ReadOptions
-from app.tables.partitions import Partition, partition_files
+from app.tables.partitions import PARTITION_BYTES, Partition, partition_files
 from app.tables.table import Dataset
 from app.training.jobs.supervision import BudgetedMonitor
 
 SPLITTABLE = ("csv", "tsv", "ndjson", "parquet")
+PARTITION_COPIES = 3  # As read, as encoded, and as a solver's or a reply's blocks.
 # Parsing JSON holds the text, a padded copy and an index, and then this much for each value.
 JSON_COPIES = 3
 JSON_VALUE_BYTES = 64
@@ -87,10 +89,27 @@ class Payload:
             monitor.hold(memory_needed(self.content, self.format), "this file")
         return Dataset(read_file(self.content, self.format, options))
 
-    def partitions(self, options: ReadOptions, memory: int) -> list[Partition] | None:
-        """The parts of a file that would take more than half of `memory` to read at once."""
+    def partitions(
+        self, options: ReadOptions, monitor: BudgetedMonitor, at_once: float = math.inf
+    ) -> list[Partition] | None:
+        """The parts of a file that needs more than `at_once` bytes, or half the memory, to read."""
         if self.format is None or self.format == "json" or isinstance(self.content, bytes):
             return None
-        if self.format not in SPLITTABLE or memory_needed(self.content, self.format) <= memory / 2:
+        fits = memory_needed(self.content, self.format) <= min(at_once, monitor.memory / 2)
+        if fits or self.format not in SPLITTABLE:
             return None
-        return partition_files([self.content], options, self.format)
+        return split([self.content], self.format, options, monitor)
+
+
+def split(
+    paths: list[Path], format: Format | None, options: ReadOptions, monitor: BudgetedMonitor
+) -> list[Partition]:
+    """The files in parts, with the memory booked to read one part at a time."""
+    size = min(PARTITION_BYTES, monitor.memory // (2 * PARTITION_COPIES))
+    parts = partition_files(paths, options, format, size)
+    needs = (
+        memory_needed(part.path, part.format) if part.span is None else PARTITION_COPIES * size
+        for part in parts
+    )
+    monitor.hold(max(needs), "a file that cannot be split")
+    return parts

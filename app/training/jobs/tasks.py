@@ -15,9 +15,9 @@ from app.registry.format import Origin, write_version
 from app.registry.store import Registry
 from app.settings import Settings
 from app.tables.options import ReadOptions
-from app.tables.partitions import Partition, partition_files, resolve_source
+from app.tables.partitions import Partition, resolve_source
 from app.tables.table import Dataset
-from app.training.jobs.payload import Payload
+from app.training.jobs.payload import Payload, split
 from app.training.jobs.supervision import BudgetedMonitor
 from app.training.jobs.validation import validated
 from app.training.options import FitOptions
@@ -33,7 +33,7 @@ class UpdateOptions(ReadOptions):
 
 
 class ListedWeights(BaseModel):
-    sample_weight: list[FiniteFloat]
+    sample_weight: list[FiniteFloat] = Field(fail_fast=True)
 
 
 @dataclass(frozen=True)
@@ -111,14 +111,11 @@ def _rows(
     monitor: BudgetedMonitor,
 ) -> Dataset | list[Partition]:
     if options.source is None:
-        return (
-            data
-            or payload.partitions(options, monitor.memory)
-            or payload.read_file(options, monitor)
-        )
+        return data or payload.partitions(options, monitor) or payload.read_file(options, monitor)
     if data is not None or payload.format not in (None, "json"):
         raise Invalid("`source` takes the place of rows in the body. Send one or the other.")
-    return partition_files(resolve_source(options.source, settings.data_dir), options)
+    parts = split(resolve_source(options.source, settings.data_dir), None, options, monitor)
+    return parts if len(parts) > 1 or settings.dask_scheduler else Dataset(parts[0].read())
 
 
 def _weighted(rows: Dataset | list[Partition], weights: np.ndarray) -> Dataset:

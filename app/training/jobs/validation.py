@@ -16,7 +16,8 @@ def validated(schema: type[Options], fields: dict[str, Any]) -> Options:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
-        raise complaint(error.errors(include_input=False), schema.model_fields) from None
+        errors = error.errors(include_url=False, include_context=False, include_input=False)
+        raise complaint(errors, schema.model_fields) from None
 
 
 def complaint(errors: Iterable[Any], known: Iterable[str] = ()) -> Invalid:
