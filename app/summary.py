@@ -1,7 +1,7 @@
 """A model record in plain words, for the command line and the report page alike."""
 
 from dataclasses import dataclass
-from math import expm1, sqrt
+from math import expm1, isclose, sqrt
 from typing import Literal
 
 from app.record import FitRecord, Metrics
@@ -79,7 +79,7 @@ def verdict(record: FitRecord) -> Verdict:
     if rates := _error_rates(validation.metrics):  # A classifier is judged by its labels.
         loss, baseline = rates
         std_error = sqrt(max(loss * (1 - loss), 0) / validation.n_samples)
-    if loss >= baseline:
+    if loss >= baseline or isclose(loss, baseline):
         return Verdict("poor", "No better than guessing", explanation)
     if loss + 2 * std_error >= baseline:
         explanation += " The estimate is so uncertain that this gain may be luck."

@@ -59,7 +59,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(page, start_server, tmp_path):
-    faults = faults_of(examples_in(page), start_server(), tmp_path)
+    server = start_server(RIDGED_SHUTDOWN_GRACE=60)  # A job that a page leaves running may finish.
+    faults = faults_of(examples_in(page), server, tmp_path)
     assert not faults, "\n".join(faults)
 
 
