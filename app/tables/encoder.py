@@ -13,6 +13,7 @@ from app.tables.cells import Floats, counted, listed
 from app.tables.features.calendar import Calendar
 from app.tables.features.categories import Levels, one_hot
 from app.tables.features.ngrams import Ngrams
+from app.tables.features.occasions import Occasions
 from app.tables.few_rows import FewRows
 from app.tables.options import ColumnType
 from app.tables.schema import Schema, settle_schema
@@ -36,7 +37,8 @@ class Encoded:
 
 
 class Encoder:
-    """Features are numbers, booleans, date trends and calendar waves; then one-hots and n-grams."""
+    """Features are numbers, booleans, date trends and calendar waves;
+    then the sparse ones: indicators of categories and of shared dates, and n-grams."""
 
     def __init__(
         self,
@@ -44,10 +46,12 @@ class Encoder:
         means: Floats | None,
         calendars: dict[str, Calendar],
         levels: dict[str, Levels],
+        occasions: dict[str, Occasions],
         texts: dict[str, Ngrams],
     ) -> None:
         self._schema, self._means = schema, means
-        self._calendars, self._levels, self._texts = calendars, levels, texts
+        self._calendars, self._levels = calendars, levels
+        self._occasions, self._texts = occasions, texts
         self._scalars = schema.scalar_names
         self._all_numbers = set(schema.kinds.values()) <= {"number"}
         self.columns: list[tuple[str, str]] = list(schema.kinds.items())
@@ -56,15 +60,15 @@ class Encoder:
         labels = [(name, ":trend" if name in calendars else "") for name in self._scalars]
         labels += [(name, label) for name in calendars for label in calendars[name].labels]
         self.n_dense = len(labels)
-        labels += [(name, label) for name in levels for label in levels[name].labels]
-        labels += [(name, label) for name in texts for label in texts[name].labels]
+        sparse = levels | occasions | texts
+        labels += [(name, label) for name in sparse for label in sparse[name].labels]
         self.n_features = len(labels)
         self.feature_names = [name + label for name, label in labels]
         positions = {name: position for position, name in enumerate(schema.kinds)}
         self.feature_columns = np.array([positions[name] for name, _ in labels], dtype=np.intp)
         self.scalable = np.zeros(self.n_dense, dtype=bool)
         self.scalable[: len(self._scalars)] = [schema.kinds[n] != "boolean" for n in self._scalars]
-        self._few_rows = FewRows(schema, calendars, levels, self.n_features)
+        self._few_rows = FewRows(schema, calendars, levels, occasions, self.n_features)
 
     @classmethod
     def fit(
@@ -78,32 +82,19 @@ class Encoder:
     def from_survey(cls, seen: Survey) -> Encoder:
         schema, means = seen.schema, seen.means
         if means is None:
-            return cls(schema, None, {}, {}, {})
+            return cls(schema, None, {}, {}, {}, {})
         filled = means.weights > 0
         scalars = [name for name, has in zip(schema.scalar_names, filled, strict=True) if has]
         levels = {name: t.levels() for name, t in seen.levels.items() if any(t.weights)}
         texts = {name: t.ngrams() for name, t in seen.texts.items() if t.weights}
         kept = {*scalars, *levels, *texts}
         calendars = {name: t.calendar() for name, t in seen.dates.items() if name in kept}
+        occasions = {name: o for name, t in seen.dates.items() if (o := t.shared.occasions())}
 
-        notices = schema.notices + _filled_in(scalars, means.n_empty[filled])
-        if empty := [name for name in schema.kinds if name not in kept]:
-            notices.append(Notice("empty_column", f"Left out as empty: {listed(empty)}."))
-        if merged := {name: s for name in levels if (s := seen.levels[name].merged_spellings())}:
-            message = (
-                f"In {listed(list(merged))}, spellings that differ only in case or spacing are "
-                f"one category, such as {listed(next(iter(merged.values())))}."
-            )
-            notices.append(Notice("merged_categories", message))
-        if texts:
-            message = (
-                f"Read as free text, by its commonest character n-grams: {listed(list(texts))}. "
-                "`types` can make a column a category, and `ignore` leaves it out."
-            )
-            notices.append(Notice("free_text", message))
+        notices = schema.notices + _filled_in(scalars, means.n_empty[filled]) + seen.notices(kept)
         kinds = {name: kind for name, kind in schema.kinds.items() if name in kept}
         schema = replace(schema, kinds=kinds, notices=notices)
-        return cls(schema, means.means[filled], calendars, levels, texts)
+        return cls(schema, means.means[filled], calendars, levels, occasions, texts)
 
     def encode(self, table: Table) -> Encoded:
         if self._all_numbers and table.is_bare:
@@ -132,7 +123,7 @@ class Encoder:
         for name, calendar in self._calendars.items():
             date_format = self._schema.date_formats.get(name)
             entries[name] |= {"date_format": date_format, "cycles": calendar.describe()}
-        for name, features in (self._levels | self._texts).items():
+        for name, features in (self._levels | self._occasions | self._texts).items():
             entries[name] |= features.describe()
         return list(entries.values())
 
@@ -148,6 +139,7 @@ class Encoder:
             "calendars": [_pairs(calendar.harmonics) for calendar in self._calendars.values()],
             "levels": [each.levels for each in self._levels.values()],
             "frequencies": _joined([each.frequencies for each in self._levels.values()]),
+            "occasions": [[name, each.seconds] for name, each in self._occasions.items()],
             "texts": [{"ngrams": each.ngrams, "idf": each.idf} for each in self._texts.values()],
         }
 
@@ -169,6 +161,7 @@ class Encoder:
             state["means"],
             dict(zip(schema.names_of("date"), calendars, strict=True)),
             dict(zip(schema.names_of("category"), levels, strict=True)),
+            {name: Occasions(seconds) for name, seconds in state["occasions"]},
             dict(zip(schema.names_of("text"), texts, strict=True)),
         )
 
@@ -178,7 +171,7 @@ class Encoder:
         dense = np.ascontiguousarray(scalars.block)
         notices = self._fill_in(dense, table) if scalars.has_empty else []
         for name, calendar in self._calendars.items():
-            for waves in calendar.encode(scalars.seconds[name]):
+            for waves in calendar.encode(self._schema.seconds(table, found, name)):
                 dense[:, start : start + waves.shape[1]] = waves
                 start += waves.shape[1]
         return dense, notices + self._schema.percent_notices(table, found)
@@ -186,7 +179,11 @@ class Encoder:
     def _encode_sparse(
         self, table: Table, found: dict[str, str]
     ) -> tuple[csr_array | None, list[Notice]]:
-        blocks = [ngrams.encode(table.column(found[name])) for name, ngrams in self._texts.items()]
+        blocks = [
+            each.encode(self._schema.seconds(table, found, name))
+            for name, each in self._occasions.items()
+        ]
+        blocks += [each.encode(table.column(found[name])) for name, each in self._texts.items()]
         notices: list[Notice] = []
         if self._levels:
             columns = [table.column(found[name]) for name in self._levels]

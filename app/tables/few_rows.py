@@ -11,6 +11,7 @@ from app.tables.cells import TRUTH, Floats, key_of
 from app.tables.dates import parse_iso_date, puts_year_first
 from app.tables.features.calendar import Calendar, trend
 from app.tables.features.categories import Levels
+from app.tables.features.occasions import Occasions
 from app.tables.numerals import EXACT_INTEGERS
 from app.tables.schema import Schema
 
@@ -20,10 +21,16 @@ _NUMBER_TYPES = {float, int, np.float64, np.float32, np.int64, np.int32}
 
 class FewRows:
     def __init__(
-        self, schema: Schema, calendars: dict[str, Calendar], levels: dict[str, Levels], width: int
+        self,
+        schema: Schema,
+        calendars: dict[str, Calendar],
+        levels: dict[str, Levels],
+        occasions: dict[str, Occasions],
+        width: int,
     ) -> None:
         self._numbers, self._booleans = schema.names_of("number"), schema.names_of("boolean")
         self._calendars, self._levels, self._width = calendars, levels, width
+        self._occasions = occasions
         unusual = schema.names_of("text") or any(map(puts_year_first, schema.date_formats.values()))
         self._most_rows = 0 if unusual else min(_MOST_ROWS, _MOST_VALUES // max(width, 1))
 
@@ -48,11 +55,11 @@ class FewRows:
             elif type(value) not in _NUMBER_TYPES or not -EXACT_INTEGERS < value < EXACT_INTEGERS:
                 raise ValueError
         values += [TRUTH[key_of(columns[name][row])] for name in self._booleans]
-        waves = []
+        waves, seconds = [], {}
         for name, calendar in self._calendars.items():
-            seconds = parse_iso_date(columns[name][row])
-            values.append(trend(seconds))
-            waves += calendar.encode_one(seconds)
+            seconds[name] = parse_iso_date(columns[name][row])
+            values.append(trend(seconds[name]))
+            waves += calendar.encode_one(seconds[name])
         start = len(values) + len(waves)
         features[:start] = values + waves
         for name, levels in self._levels.items():
@@ -61,4 +68,8 @@ class FewRows:
                 raise ValueError
             features[start + position] = 1.0
             start += len(levels.levels)
+        for name, occasions in self._occasions.items():
+            if seconds[name] in occasions.positions:
+                features[start + occasions.positions[seconds[name]]] = 1.0
+            start += len(occasions.seconds)
         return has_empty

@@ -100,8 +100,8 @@ def memory_needed(content: bytes | Path, format: Format) -> int:
     """A cheap upper estimate of the bytes that reading and encoding the file hold at once."""
     with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
         if format == "parquet":
-            n_rows, n_values, n_bytes = parquet_extent(file)
-            return 3 * n_bytes + _CELL_BYTES * max(n_values, n_rows)
+            extent = parquet_extent(file)
+            return 3 * extent.n_bytes + _CELL_BYTES * max(extent.n_values, extent.n_rows)
         if format == "arrow":
             return 8 * arrow_bytes(file)
         if format == "xlsx":

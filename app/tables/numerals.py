@@ -77,8 +77,8 @@ def read_numbers(column: Column, settled: str | None) -> tuple[Floats, str | Non
     `settled` is the mark found in training. It decides only what the file leaves open.
     """
     values, decimal = column.native_numbers, None
-    if values is None:
-        values = plain_numbers(column)
+    if values is None and (values := plain_numbers(column)) is not None:
+        decimal = "," if _marks(column.origin) == "," else None
     if values is None:
         values, decimal = _read_spelled(column, settled)
     if (np.abs(values) >= EXACT_INTEGERS).any():
@@ -101,8 +101,12 @@ def has_percent_signs(column: Column) -> bool:
     return any(isinstance(cell, str) and "%" in cell for cell in column.distinct[0])
 
 
+def _marks(origin: Origin) -> str:
+    return origin.options.decimal or "".join(origin.decimal_marks)
+
+
 def _cast(text: pl.Series, origin: Origin) -> Floats | None:
-    marks = origin.options.decimal or "".join(origin.decimal_marks)
+    marks = _marks(origin)
     if "," in marks and text.str.contains(".", literal=True).any():
         return None
     if marks == ",":
@@ -138,7 +142,7 @@ def _read_spelled(column: Column, settled: str | None) -> tuple[Floats, str | No
         usual = best
     if usual is None or unread[usual].any():
         raise column.refusal(
-            two_ways if usual is None else unread[usual],
+            unread[other] if unread[other].any() else two_ways,
             "leaves it open which is the decimal mark and which separates thousands. "
             'Correct it, or set `decimal` to "." or ",".',
         )

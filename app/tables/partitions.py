@@ -32,6 +32,7 @@ class Partition:
     options: ReadOptions
     span: range | None = None
     layout: Layout | None = None  # of a CSV or TSV file
+    n_passes: int = 1  # over the columns of a Parquet file, if its row groups are large
     label: str | None = None  # the file's name in messages, where there are several
 
     def read(self) -> Table:
@@ -39,10 +40,11 @@ class Partition:
             table = self._read()
         except RidgedError as error:
             raise _naming(self.label, error) from None
-        if self.label is not None:
-            place, label = table.origin.place, shown(self.label)
-            table.origin = replace(table.origin, place=lambda row: f"{place(row)} of {label}")
-        return table
+        if self.label is None:
+            return table
+        place, label = table.origin.place, shown(self.label)
+        origin = replace(table.origin, place=lambda row: f"{place(row)} of {label}")
+        return replace(table, origin=origin)
 
     def _read(self) -> Table:
         from app.tables.readers.columnar import read_parquet
@@ -52,7 +54,7 @@ class Partition:
             return read_file(self.path, self.format, self.options)
         start, stop = self.span.start, self.span.stop
         if self.format == "parquet":
-            return read_parquet(self.path, self.options, slice(start, stop))
+            return read_parquet(self.path, self.options, slice(start, stop), self.n_passes)
         text = as_utf8(_bytes_of(self.path, start, stop), self.options.encoding)
         lines_before = partial(_count_lines, self.path, start)
         if self.layout is None:
@@ -113,7 +115,7 @@ def resolve_source(pattern: str, data_dir: Path | None) -> list[Path]:
 def _split(whole: Partition, partition_bytes: int) -> list[Partition]:
     path, options = whole.path, whole.options
     if whole.format == "parquet":
-        return [replace(whole, span=span) for span in _parquet_spans(path, partition_bytes)]
+        return _split_parquet(whole, partition_bytes)
     head = _bytes_of(path, 0, HEAD_BYTES)
     if head.startswith(b"\x1f\x8b"):
         raise Invalid("A gzipped file cannot be read in pieces. Unpack it, or upload it.")
@@ -128,11 +130,13 @@ def _split(whole: Partition, partition_bytes: int) -> list[Partition]:
     return [replace(whole, span=span) for span in _text_spans(path, size, line_end, True)]
 
 
-def _parquet_spans(path: Path, partition_bytes: int) -> list[range]:
-    with path.open("rb") as file:
-        n_rows, n_values, n_bytes = parquet_extent(file)
+def _split_parquet(whole: Partition, partition_bytes: int) -> list[Partition]:
+    with whole.path.open("rb") as file:
+        n_rows, n_values, n_bytes, largest_group = parquet_extent(file)
     step = max(partition_bytes * n_rows // max(8 * n_values, n_bytes, 1), 1)
-    return [range(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    whole = replace(whole, n_passes=largest_group // (3 * partition_bytes) + 1)
+    spans = (range(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+    return [replace(whole, span=span) for span in spans]
 
 
 def _text_spans(path: Path, size: int, line_end: bytes, quoted: bool) -> Iterator[range]:

@@ -22,7 +22,6 @@ class Scalars:
 
     block: Floats  # may be the table's own memory, but never when `has_empty`
     has_empty: bool
-    seconds: dict[str, Floats]  # of each date column
 
 
 @dataclass(frozen=True)
@@ -66,19 +65,18 @@ class Schema:
         decimals = {found[name]: mark for name, mark in self.decimals.items() if name in found}
         numbers = [found[name] for name in self.names_of("number")]
         block, has_empty = table.number_block(numbers, decimals)
-        seconds = {
-            name: read_dates(table.column(found[name]), self.date_formats.get(name))[0]
-            for name in self.names_of("date")
-        }
         others = [read_booleans(table.column(found[name])) for name in self.names_of("boolean")]
-        others += map(trend, seconds.values())
+        others += [trend(self.seconds(table, found, name)) for name in self.names_of("date")]
         if not (others or has_empty):
-            return Scalars(block, False, seconds)
+            return Scalars(block, False)
         whole = np.empty((table.n_rows, len(numbers) + len(others) + spare))
         whole[:, : len(numbers)] = block
         for position, values in enumerate(others, start=len(numbers)):
             whole[:, position] = values
-        return Scalars(whole, has_empty or any(np.isnan(v).any() for v in others), seconds)
+        return Scalars(whole, has_empty or any(np.isnan(v).any() for v in others))
+
+    def seconds(self, table: Table, found: dict[str, str], name: str) -> Floats:
+        return read_dates(table.column(found[name]), self.date_formats.get(name))[0]
 
     def percent_notices(self, table: Table, found: dict[str, str]) -> list[Notice]:
         """A spreadsheet stores 12% as 0.12, so the user should know which was meant."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.tables.cells import Floats
+from app.errors import Notice
+from app.tables.cells import Floats, listed
 from app.tables.features.calendar import DateTally
 from app.tables.features.categories import LevelTally
 from app.tables.features.ngrams import NgramTally
@@ -34,6 +35,25 @@ class Survey:
             {name: tally + other.texts[name] for name, tally in self.texts.items()},
         )
 
+    def notices(self, kept: set[str]) -> list[Notice]:
+        """What an encoder of the `kept` columns drops, merges or takes for free text."""
+        notices = []
+        if empty := [name for name in self.schema.kinds if name not in kept]:
+            notices.append(Notice("empty_column", f"Left out as empty: {listed(empty)}."))
+        if merged := {name: s for name, t in self.levels.items() if (s := t.merged_spellings())}:
+            message = (
+                f"In {listed(list(merged))}, spellings that differ only in case or spacing are "
+                f"one category, such as {listed(next(iter(merged.values())))}."
+            )
+            notices.append(Notice("merged_categories", message))
+        if texts := [name for name in self.texts if name in kept]:
+            message = (
+                f"Read as free text, by its commonest character n-grams: {listed(texts)}. "
+                "`types` can make a column a category, and `ignore` leaves it out."
+            )
+            notices.append(Notice("free_text", message))
+        return notices
+
 
 def survey(schema: Schema, table: Table, weights: Floats | None) -> Survey:
     if table.is_bare and set(schema.kinds.values()) <= {"number"}:
@@ -44,7 +64,7 @@ def survey(schema: Schema, table: Table, weights: Floats | None) -> Survey:
     return Survey(
         schema,
         Means.of(scalars.block, scalars.has_empty, weights),
-        {name: DateTally.of(seconds) for name, seconds in scalars.seconds.items()},
+        {n: DateTally.of(schema.seconds(table, found, n)) for n in schema.names_of("date")},
         {n: LevelTally.of(table.column(found[n]), weights) for n in schema.names_of("category")},
         {n: NgramTally.of(table.column(found[n]), weights) for n in schema.names_of("text")},
     )

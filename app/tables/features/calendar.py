@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from app.tables.cells import Floats
+from app.tables.features.occasions import OccasionTally
 
 _DAY = 86_400.0
 
@@ -55,10 +56,11 @@ class DateTally:
     last: float
     parts_seen: dict[str, set[int]]
     days_of_month: set[int]
+    shared: OccasionTally
 
     @classmethod
     def of(cls, seconds: Floats) -> DateTally:
-        seconds = np.unique(seconds[~np.isnan(seconds)])
+        seconds, counts = np.unique(seconds[~np.isnan(seconds)], return_counts=True)
         days = np.unique(seconds // _DAY).astype(np.int64).astype("datetime64[D]")
         months = days.astype("datetime64[M]")
         parts = {
@@ -71,6 +73,7 @@ class DateTally:
             seconds.max(initial=-np.inf),
             {name: set(np.unique(parts[name] % c.n_parts).tolist()) for name, c in CYCLES.items()},
             set((days - months).astype(np.int64).tolist()),
+            OccasionTally.of(seconds, counts),
         )
 
     def __add__(self, other: DateTally) -> DateTally:
@@ -79,6 +82,7 @@ class DateTally:
             max(self.last, other.last),
             {name: self.parts_seen[name] | other.parts_seen[name] for name in CYCLES},
             self.days_of_month | other.days_of_month,
+            self.shared + other.shared,
         )
 
     def calendar(self) -> Calendar:

@@ -74,11 +74,11 @@ class Ngrams:
         known = np.flatnonzero(positions >= 0)
         renumbering = _counts(known, positions[known], (len(ngrams), len(self.ngrams)))
         features = words_in_texts @ (ngrams_in_words @ renumbering)
+        features.sort_indices()
         features.data = (1 + np.log(features.data)) * self.idf[features.indices]
         sizes = np.diff(features.indptr)
         squares = np.add.reduceat(features.data**2, features.indptr[:-1][sizes > 0])
         features.data /= np.repeat(np.sqrt(squares), sizes[sizes > 0])
-        features.sort_indices()
         return features[column.distinct[1]]
 
     def describe(self) -> dict[str, Any]:

@@ -28,15 +28,21 @@ def parsing(format_name: str, own_error: type[Exception] = OSError) -> Iterator[
         raise
 
 
-def _scan_parquet(content: bytes | Path) -> pl.LazyFrame:
-    source = io.BytesIO(content) if isinstance(content, bytes) else content
-    # Without low_memory, a slice of a large row group decodes all of the group.
-    return pl.scan_parquet(source, glob=False, hive_partitioning=False, low_memory=True)
-
-
-def read_parquet(content: bytes | Path, options: ReadOptions, rows: slice = slice(None)) -> Table:
+def read_parquet(
+    content: bytes | Path, options: ReadOptions, rows: slice = slice(None), n_passes: int = 1
+) -> Table:
+    """Polars may load whole row groups to give a few rows; passes over the columns bound that."""
     with parsing("Parquet"):
-        frame = _simplified(_scan_parquet(content)[rows].collect())
+        scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+        width = scan.collect_schema().len()
+        step = max(width // n_passes, 1)
+        parts = [
+            scan.select(pl.nth(range(start, min(start + step, width))))[rows].collect(
+                engine="in-memory"
+            )
+            for start in range(0, width, step)
+        ]
+        frame = _simplified(pl.DataFrame([c for part in parts for c in part.get_columns()]))
     first = rows.start or 0
     return Table.from_frame(frame, Origin(options, lambda row: f"row {first + row}"))
 

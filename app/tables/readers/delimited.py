@@ -60,11 +60,11 @@ class DelimitedText:
         return self._parse(typed=False, only=self.layout.names.index(name)).to_series()
 
     def _regular_frame(self, typed: bool) -> pl.DataFrame | None:
-        if self.layout.delimiter == " " or self._has_lone_return() or self._has_spaced_quote():
+        if self.layout.delimiter == " " or self._has_lone_return() or self._has_odd_quotes():
             return None
         try:
             frame = self._parse(typed)
-        except (pl.exceptions.PolarsError, OSError):
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             return None
         tail = self.text[-4096:]
         n_final_line_ends = tail.count(b"\n", len(tail.rstrip(b"\r\n")))
@@ -77,9 +77,12 @@ class DelimitedText:
     def _has_lone_return(self) -> bool:
         return b"\r" in self.text and self.text.count(b"\r") != self.text.count(b"\r\n")
 
-    def _has_spaced_quote(self) -> bool:
-        """Polars would keep the quotes of `a, "b"` as part of the cell."""
-        return b'"' in self.text and f'{self.layout.delimiter} "'.encode() in self.text
+    def _has_odd_quotes(self) -> bool:
+        """Polars misreads a quote that is not closed, and keeps those of `a, "b"` in the cell."""
+        if b'"' not in self.text:
+            return False
+        spaced = (f'{before} "'.encode() for before in (self.layout.delimiter, "\n"))
+        return self.text.count(b'"') % 2 == 1 or any(start in self.text for start in spaced)
 
     def _has_blank_row(self, frame: pl.DataFrame) -> bool:
         blank = None

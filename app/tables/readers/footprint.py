@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -41,17 +41,30 @@ def arrow_bytes(file: IO[bytes]) -> int:
     return total
 
 
-def parquet_extent(file: IO[bytes]) -> tuple[int, int, int]:
-    """The rows, the values and the unpacked bytes that a Parquet footer declares."""
+class ParquetExtent(NamedTuple):
+    """What a footer declares. Bytes are unpacked ones."""
+
+    n_rows: int
+    n_values: int
+    n_bytes: int
+    largest_group_bytes: int
+
+
+def parquet_extent(file: IO[bytes]) -> ParquetExtent:
     try:
         file.seek(-8, io.SEEK_END)
         length = int.from_bytes(file.read(4), "little")
         file.seek(-8 - length, io.SEEK_END)
         footer = _thrift(iter(file.read(length)), _STRUCT)
         # Field numbers are those of parquet.thrift: row groups, their chunks, a chunk's metadata.
-        chunks = [chunk[3] for group in footer[4] for chunk in group[1]]
-        n_rows = max(footer[3], sum(abs(group[3]) for group in footer[4]))
-        return n_rows, sum(abs(c[5]) for c in chunks), sum(abs(c[6]) for c in chunks)
+        groups = [[chunk[3] for chunk in group[1]] for group in footer[4]]
+        sizes = [sum(abs(chunk[6]) for chunk in group) for group in groups]
+        return ParquetExtent(
+            max(footer[3], sum(abs(group[3]) for group in footer[4])),
+            sum(abs(chunk[5]) for group in groups for chunk in group),
+            sum(sizes),
+            max(sizes, default=0),
+        )
     except (OSError, ValueError, LookupError, TypeError, StopIteration, RuntimeError):
         raise damaged("Parquet") from None
 

@@ -1,5 +1,7 @@
 """One sheet of an xlsx workbook."""
 
+from typing import Any
+
 import fastexcel
 import polars as pl
 
@@ -71,12 +73,24 @@ def _typed_cells(
     workbook: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame, start: int
 ) -> pl.DataFrame:
     """Text keeps only nine decimals of a number, so numbers are read again as such."""
-    if text.is_empty():
-        return text
-    numbers = workbook.load_sheet(sheet, header_row=None, skip_rows=start, dtypes="float")
-    pairs = zip(text.get_columns(), numbers.to_polars().get_columns(), strict=True)
-    columns = []
-    for written, exact in pairs:
-        rounded = (written.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(rounded, written).alias(written.name))
-    return pl.DataFrame(columns)
+
+    def load(positions: list[int], **how: Any) -> dict[int, pl.Series]:
+        if not positions:
+            return {}
+        loaded = workbook.load_sheet(
+            sheet, header_row=None, skip_rows=start, use_columns=positions, **how
+        )
+        return dict(zip(positions, loaded.to_polars().get_columns(), strict=True))
+
+    columns = dict(enumerate(text.get_columns()))
+    rounded = {i: cells.cast(pl.Float64, strict=False) for i, cells in columns.items()}
+    some = [i for i in columns if rounded[i].count()]
+    throughout = [i for i in some if rounded[i].count() == columns[i].count()]
+    inferred = load(throughout, schema_sample_rows=None)
+    columns |= {i: cells for i, cells in inferred.items() if cells.dtype.is_numeric()}
+    for i, exact in load(
+        [i for i in some if columns[i].dtype == pl.String], dtypes="float"
+    ).items():
+        differs = (rounded[i] != exact).fill_null(False)
+        columns[i] = exact.cast(pl.String).zip_with(differs, columns[i])
+    return pl.DataFrame({str(i): cells for i, cells in columns.items()})
