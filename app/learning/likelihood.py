@@ -11,18 +11,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.kernels import Stationary
-from app.learning.sweep import sweep
+from app.learning.solvers.cholesky import inverse_cholesky
+from app.learning.sweep import blas_on_one_thread, sweep
 
 Family = Callable[[Array], Stationary]  # from each feature's gamma
 
 ONE_BLOCK = 1000  # up to this many rows, the likelihood is exact
 BLOCK = 400
+MOST_ROWS = 12_800  # in all the blocks together
 LOG_GAMMA_RANGE = -16.0, 9.0
 LOG_ALPHA_RANGE = -16.0, 7.0
 
@@ -49,41 +50,46 @@ class Choice:
     cost: float = np.inf
 
 
-def choose_kernel(evidence: Evidence, families: Sequence[Family], rows_used: int) -> Choice:
-    """`rows_used` bounds the rows that the neighbourhoods hold in all, and so the time."""
+@blas_on_one_thread()  # its matrices are too small to share out
+def choose_kernel(evidence: Evidence, families: Sequence[Family], polish: bool) -> Choice:
+    """With `polish`, a table that fits in one block ends on its exact likelihood."""
     n, d = len(evidence.Z), max(len(evidence.log_gamma), 1)
     best = Choice(
         family=len(families) // 2,
         log_gamma=np.where(np.isnan(evidence.log_gamma), np.log(0.25 / d), evidence.log_gamma),
         log_alpha=np.log(0.1) if np.isnan(evidence.log_alpha) else evidence.log_alpha,
     )
-    blocks = [np.arange(n)]
+
+    def likelihood(blocks: list[Array]) -> _Likelihood:
+        return _Likelihood(evidence, families, blocks)
+
     with progress.stage(None, 0, 0.2):
-        sample = np.array_split(np.arange(min(n, 2 * BLOCK)), 1 + (n > 3 * BLOCK // 2))
-        best = _Likelihood(evidence, families, sample).improved(best, 25)
-    if n > ONE_BLOCK:
-        blocks = _neighbourhoods(evidence, best, rows_used // 2)
-    with progress.stage(None, 0.2, 0.7):
-        likelihood = _Likelihood(evidence, families, blocks)
-        best = likelihood.best_family(likelihood.improved(best, 10))
-    if n > ONE_BLOCK:
-        blocks = _neighbourhoods(evidence, best, rows_used)
-    with progress.stage(None, 0.7, 1):
-        return _Likelihood(evidence, families, blocks).improved(best, 20)
+        sample = np.array_split(np.arange(min(n, 3 * BLOCK // 2)), 1 + (n > BLOCK))
+        best = likelihood(sample).improved(best, 25)
+    with progress.stage(None, 0.2, 0.6):
+        nearby = likelihood(_neighbourhoods(evidence, best, max(n // 5, 4 * BLOCK)))
+        best = nearby.best_family(nearby.improved(best, 12))
+    with progress.stage(None, 0.6, 1):
+        if n > ONE_BLOCK:
+            nearby = likelihood(_neighbourhoods(evidence, best, max(n // 2, 8 * BLOCK)))
+        elif polish:
+            nearby = likelihood([np.arange(n)])
+            best = nearby.best_family(nearby.improved(best, 8))
+        return nearby.improved(best, 20)
 
 
 def _neighbourhoods(evidence: Evidence, choice: Choice, rows_used: int) -> list[Array]:
     """Leaves of a k-d tree in the kernel's own metric, evenly spread over the table."""
     stretch = np.exp(choice.log_gamma[evidence.column_of] / 2)
     leaves = [np.arange(len(evidence.Z))]
-    while len(leaves[0]) > 1.4 * BLOCK and len(stretch):
+    while len(leaves[0]) > 1.25 * BLOCK and len(stretch):
         halves = []
         for leaf in leaves:
             widest = np.argmax(evidence.Z[leaf[:500]].std(axis=0) * stretch)
             order = np.argsort(evidence.Z[leaf, widest], kind="stable")
             halves += [np.sort(half) for half in np.array_split(leaf[order], 2)]
         leaves = halves
-    count = int(np.clip(2 * round(rows_used / len(leaves[0]) / 2), 2, len(leaves)))
+    count = 2 * round(min(rows_used, MOST_ROWS) / len(leaves[0]) / 2) or 1
     chosen = np.random.default_rng(0).permutation(len(leaves))[:count]
     return [leaves[index][: 2 * BLOCK] for index in chosen]
 
@@ -149,7 +155,7 @@ class _Likelihood:
             if evidence.groups is not None:
                 together = shared * np.equal.outer(evidence.groups[rows], evidence.groups[rows])
                 A += together
-            whitener = _inverse_cholesky(A)
+            whitener = inverse_cholesky(A)
             inverse = whitener.T @ whitener
             dual = inverse @ evidence.Y[rows]
 
@@ -184,17 +190,3 @@ class _Plateau:
         self.costs.append(intermediate_result.fun)
         if self.costs[-3] - self.costs[-1] < max(2 * self.least_gain, 3e-4):
             raise StopIteration
-
-
-def _inverse_cholesky(A: Array) -> Array:
-    """L⁻¹ for A = L·Lᵀ, by halves. SciPy's LAPACK holds the GIL; NumPy's products do not."""
-    if len(A) <= 64:
-        inverse: Array = lapack.dtrtri(np.linalg.cholesky(A).T)[0].T
-        return inverse
-    half = len(A) // 2
-    whitener = np.zeros_like(A)
-    top = whitener[:half, :half] = _inverse_cholesky(A[:half, :half])
-    below = A[half:, :half] @ top.T
-    bottom = whitener[half:, half:] = _inverse_cholesky(A[half:, half:] - below @ below.T)
-    whitener[half:, :half] = -bottom @ (below @ top)
-    return whitener

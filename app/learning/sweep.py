@@ -71,7 +71,7 @@ def sweep(
 
     if threads == 1:
         return reduce_share(0)
-    with _BLAS.on_one_thread():
+    with blas_on_one_thread():
         others = [_pool().submit(reduce_share, first) for first in range(1, threads)]
         try:
             total = reduce_share(0)
@@ -135,4 +135,4 @@ def size_blas_to_quota() -> None:
 
 
 _thread = _ThreadState()
-_BLAS = _BlasThreads()
+blas_on_one_thread = _BlasThreads().on_one_thread

@@ -138,7 +138,7 @@ class _Kernels:
             groups=rows.lot if options.groups else None,
         )
         families: list[Family] = [partial(_with_gamma, family) for family in self.families]
-        choice = choose_kernel(evidence, families, rows_used=min(max(len(rows) // 2, 3200), 12_800))
+        choice = choose_kernel(evidence, families, polish=known == EVERYTHING)
         tuned = np.exp(choice.log_gamma) / spread**self.kind.power
         gamma = np.where(np.isnan(self.gamma), tuned, self.gamma)
         return choice.family, gamma, float(np.exp(choice.log_alpha) * mean_weight)

@@ -13,6 +13,7 @@ from app.learning.solvers.base import LARGEST_FACTORISATION, Solver
 from app.learning.solvers.dual import KernelSpectral
 from app.learning.solvers.exact import KernelCG, KernelCholesky
 from app.learning.solvers.nystrom import Nystrom
+from app.learning.solvers.preconditioner import BYTES_PER_ROW
 from app.training.options import FitOptions
 from app.training.plan import stopping_of
 
@@ -23,7 +24,7 @@ CHOLESKY_LOO = 5000
 CHOLESKY = 12_000
 EXACT_CG = 50_000
 
-PRECONDITIONER_RANK = 3000
+PRECONDITIONER_RANK = 2000
 DEFAULT_CENTRES = 5000
 
 
@@ -47,20 +48,17 @@ def choose_solver(
     n, (pilot, name) = len(rows), (rows.pilot, options.solver)
     # The prepared rows on both sides, and a dozen vectors for each of five alphas.
     per_row = 8 * (5 * pilot.X.width + 60 * pilot.Y.shape[1])
-    room = memory - n * per_row
     if isinstance(rows, Rows) and name != "nystrom":
         direct = _direct(rows, options, retuned, per_row)
         if name == "direct" or options.cv == "loo":
             return direct
         if name == "auto" and n <= CHOLESKY and direct.memory <= memory:
             return direct
-        rank = min(
-            PRECONDITIONER_RANK,
-            n // 4 + 50,
-            max(room // (8 * n + 40 * min(n, PRECONDITIONER_RANK)), 50),
-        )
-        if name == "cg" or (n <= EXACT_CG and room > 0 and rank > 50):
-            return _cg(n, options, rank, per_row)
+        cg_per_row = per_row + BYTES_PER_ROW
+        wanted = min(PRECONDITIONER_RANK, n // 12 + 50)
+        rank = min(wanted, (memory - n * cg_per_row) // (8 * n + 32 * wanted))
+        if name == "cg" or (n <= EXACT_CG and rank >= 50):
+            return _cg(n, options, max(rank, 50), cg_per_row)
     return _nystrom(n, options, memory, per_row)
 
 
@@ -92,7 +90,7 @@ def _cg(n: int, options: FitOptions, rank: int, per_row: int) -> KernelSolverCho
         assert isinstance(part, Rows)
         return KernelCG(part, space, options.fit_intercept, stopping_of(options), rank)
 
-    return KernelSolverChoice(make, {"solver": "cg"}, n * per_row + 8 * n * rank + 40 * rank**2, n)
+    return KernelSolverChoice(make, {"solver": "cg"}, n * per_row + 8 * n * rank + 32 * rank**2, n)
 
 
 def _nystrom(n: int, options: FitOptions, memory: int, per_row: int) -> KernelSolverChoice:

@@ -1,18 +1,21 @@
 """Cholesky factorisation by column panels: half the memory, and no LAPACK call on a large square.
 
-Panel j holds columns j·T..(j+1)·T from the diagonal down, in C order, so that its transpose
+Panel j holds columns j·width onwards, from the diagonal down, in C order, so that its transpose
 is the Fortran array that BLAS updates in place.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg import get_blas_funcs, get_lapack_funcs, lapack
 
 from app.learning import progress
 from app.learning.arrays import Array, require_finite
 from app.learning.sweep import slices
+
+T = TypeVar("T")
 
 
 class PanelCholesky:
@@ -71,11 +74,23 @@ class PanelCholesky:
         return X
 
 
-def factor_shifted(
-    n: int, panel_of: Callable[[slice], Array], shift: float, rounding: float
-) -> PanelCholesky:
-    """Of A + shift·I. Where rounding leaves that indefinite, the shift grows until it is not."""
+def shifted_until_definite(factorise: Callable[[float], T], shift: float, rounding: float = 0) -> T:
+    """Factors A + shift·I. Where rounding leaves that indefinite, the shift grows until it is not."""
     while True:
         with suppress(np.linalg.LinAlgError):
-            return PanelCholesky(n, panel_of, shift)
-        shift = max(30 * shift, rounding, 1e-300)
+            return factorise(shift)
+        shift = float(require_finite(np.array(max(30 * shift, rounding, 1e-300))))
+
+
+def inverse_cholesky(A: Array) -> Array:
+    """L⁻¹ for A = L·Lᵀ, by halves. SciPy's LAPACK holds the GIL; NumPy's products do not."""
+    if len(A) <= 64:
+        inverse: Array = lapack.dtrtri(np.linalg.cholesky(A).T)[0].T
+        return inverse
+    half = len(A) // 2
+    whitener = np.zeros_like(A)
+    top = whitener[:half, :half] = inverse_cholesky(A[:half, :half])
+    below = A[half:, :half] @ top.T
+    bottom = whitener[half:, half:] = inverse_cholesky(A[half:, half:] - below @ below.T)
+    whitener[half:, :half] = -bottom @ (below @ top)
+    return whitener

@@ -6,10 +6,9 @@ intercept. Only the preconditioner tells the direct solver from the iterative on
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import blas, cholesky
 
 from app.learning import progress
 from app.learning.arrays import Array, require_finite
@@ -25,7 +24,8 @@ from app.learning.solvers.base import (
     statistical_tolerance,
 )
 from app.learning.solvers.cg import Operator, conjugate_gradients
-from app.learning.solvers.cholesky import PanelCholesky, factor_shifted
+from app.learning.solvers.cholesky import PanelCholesky, shifted_until_definite
+from app.learning.solvers.preconditioner import LowRankVecchia
 from app.learning.sweep import slices, sweep
 
 SINGLE_PRECISION_ALPHA = 2e-8  # of the trace: above it, float32 rounding is small beside alpha
@@ -41,8 +41,8 @@ class ExactKernel(Solver):
         self.y_mean = rows.w @ rows.Y / rows.w.sum() * intercept
 
     @abstractmethod
-    def preconditioner(self, alpha: Array) -> Operator:
-        """An approximate (sKs + α)⁻¹, given each column's alpha."""
+    def inverse(self, alpha: float) -> Callable[[Array], Array]:
+        """An approximate (sKs + α)⁻¹."""
 
     @abstractmethod
     def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
@@ -88,7 +88,7 @@ class ExactKernel(Solver):
         y_mean = np.tile(self.y_mean, len(alphas))
         B = (np.tile(self.rows.Y, len(alphas)) - y_mean) * self.root
         sizes = require_finite(np.linalg.norm(B, axis=0)) + 1e-300
-        precondition = self._constrained(self.preconditioner(alpha), len(alpha))
+        precondition = self._preconditioner(alpha)
         tol, dtype = self.passes(alpha, rough)
         limit = self.stopping.max_iter or 1000
 
@@ -126,16 +126,15 @@ class ExactKernel(Solver):
     def _centred(self, V: Array) -> Array:
         return V - self.intercept * self.root * (self.root.T @ V / self.rows.w.sum())
 
-    def _constrained(self, inverse: Operator, n_columns: int) -> Operator:
-        """The preconditioner's own solution under Σc = 0."""
-        if not self.intercept:
-            return inverse
-        ones = inverse(np.repeat(self.root, n_columns, axis=1), np.arange(n_columns))
-        ones /= self.root.T @ ones
+    def _preconditioner(self, alpha: Array) -> Operator:
+        """One inverse, at the middle alpha, serves all columns. It keeps Σc = 0."""
+        inverse = self.inverse(float(np.sqrt(alpha.min()) * np.sqrt(alpha.max())))
+        ones = inverse(self.root)
+        border = ones / (self.root.T @ ones) * self.intercept
 
-        def constrained(R: Array, columns: Array) -> Array:
-            Z = inverse(R, columns)
-            return Z - ones[:, columns] * (self.root.T @ Z)
+        def constrained(R: Array, _columns: Array) -> Array:
+            Z = inverse(R)
+            return Z - border * (self.root.T @ Z)
 
         return constrained
 
@@ -147,10 +146,10 @@ class KernelCholesky(ExactKernel):
         single = rough and self.tolerates_float32(alpha.min())
         return self.rough_tolerance(alpha) if rough else 1e-10, np.float32 if single else np.float64
 
-    def preconditioner(self, alpha: Array) -> Operator:
-        middle = float(np.sqrt(alpha.min()) * np.sqrt(alpha.max()))
-        factor = self._factor(middle, np.float32 if self.tolerates_float32(middle) else np.float64)
-        return lambda R, _columns: factor.solve(R)
+    def inverse(self, alpha: float) -> Callable[[Array], Array]:
+        return self._factor(
+            alpha, np.float32 if self.tolerates_float32(alpha) else np.float64
+        ).solve
 
     def leave_one_out(self, alphas: Array, score: Callable[[Rows, Array], Part]) -> Part:
         """cᵢ/(M⁻¹)ᵢᵢ, from one factorisation for each distinct alpha."""
@@ -181,11 +180,12 @@ class KernelCholesky(ExactKernel):
                 K *= root[columns].T
             return K
 
-        return factor_shifted(len(left), panel, alpha, float(np.finfo(dtype).eps) * self.trace)
+        rounding = float(np.finfo(dtype).eps) * self.trace
+        return shifted_until_definite(partial(PanelCholesky, len(left), panel), alpha, rounding)
 
 
 class KernelCG(ExactKernel):
-    """Preconditioned by a low-rank sKs ≈ L·Lᵀ from sampled columns."""
+    """Needs memory for n × rank values, not n × n."""
 
     name = "cg"
 
@@ -199,20 +199,7 @@ class KernelCG(ExactKernel):
         tol = self.stopping.tolerance(self.rough_tolerance(alpha) if rough else ACCEPTED_RESIDUAL)
         return tol, np.float32 if self.tolerates_float32(alpha.min()) else np.float64
 
-    def preconditioner(self, alpha: Array) -> Operator:
-        chosen = np.argsort(self.rows.draw)[: self.rank]
-        L = self.space.matrix(self.left, np.asfortranarray(self.right[chosen]))
-        corner = require_finite(L[chosen])
-        corner[np.diag_indices(self.rank)] += 1e-10 * np.trace(corner) + 1e-300
-        upper = cholesky(corner.T, overwrite_a=True)
-        L = blas.dtrsm(1, upper, L.T, trans_a=1, overwrite_b=1).T
-        L *= self.root
-        values, V = np.linalg.eigh(L.T @ L)
-        # What the sample misses acts like more noise.
-        floor = alpha + max(self.trace - values.sum(), 1e-12 * self.trace) / len(L)
-
-        def inverse(R: Array, columns: Array) -> Array:
-            inner = V @ (V.T @ (R.T @ L).T / (values[:, None] + floor[columns]))
-            return R - L @ inner
-
-        return inverse
+    def inverse(self, alpha: float) -> Callable[[Array], Array]:
+        landmarks = np.argsort(self.rows.draw)[: self.rank]
+        inverse = LowRankVecchia(self.space, self.left, self.right, alpha / self.rows.w, landmarks)
+        return lambda R: inverse.solve(R / self.root) / self.root

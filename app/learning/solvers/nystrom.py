@@ -5,7 +5,7 @@ never stored. The same matrix, from a sample of the rows, is the preconditioner.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import blas
@@ -24,7 +24,7 @@ from app.learning.solvers.base import (
     statistical_tolerance,
 )
 from app.learning.solvers.cg import conjugate_gradients
-from app.learning.solvers.cholesky import PanelCholesky, factor_shifted
+from app.learning.solvers.cholesky import PanelCholesky, shifted_until_definite
 from app.learning.sweep import block_rows, slices
 
 SAMPLED_ROWS_PER_CENTRE = 4
@@ -143,7 +143,7 @@ class Nystrom(Solver):
             block += gram[columns.start :, columns]
             return block
 
-        return factor_shifted(len(gram), panel, jitter, jitter)
+        return shifted_until_definite(partial(PanelCholesky, len(gram), panel), jitter)
 
 
 def _add_gram(lower: Array, K: Array) -> None:
