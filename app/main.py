@@ -14,6 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
+from threadpoolctl import threadpool_limits
 
 from app import __version__
 from app.api import openapi, pages
@@ -23,7 +24,6 @@ from app.api.replies import error_reply
 from app.api.routes import models, operations, predicting, training
 from app.api.service import Service
 from app.learning.cores import available_cores
-from app.learning.sweep import size_blas_to_quota
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
 
 DESCRIPTION = (
@@ -33,10 +33,7 @@ DESCRIPTION = (
 
 
 def create_app() -> Gateway:
-    # Left alone, Polars and BLAS count the host's cores. Workers inherit the variables.
-    for variable in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(variable, str(available_cores()))
-    size_blas_to_quota()
+    _size_thread_pools()
     service = Service(Settings(), Path(os.environ[SHARED_FOLDER_VARIABLE]))
     app = FastAPI(
         title="ridged",
@@ -64,6 +61,14 @@ def create_app() -> Gateway:
 
 async def _fail(request: Request, exception: Exception) -> Response:
     return error_reply(exception, request.scope["path"])
+
+
+def _size_thread_pools() -> None:
+    """Left alone, Polars and BLAS count the host's cores. Workers inherit the variables."""
+    os.environ.setdefault("POLARS_MAX_THREADS", str(available_cores()))
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = str(available_cores())
+        threadpool_limits(available_cores(), "blas")  # For the one that is already loaded.
 
 
 def _stop_with_supervisor() -> None:

@@ -27,6 +27,7 @@ REPLY_CHUNK_BYTES = 2**20
 
 async def respond(request: Request, question: Question) -> Response:
     service, payload = service_of(request), question.payload
+    service.note_prediction()
     content = payload.content
     inline = payload.format == "json" and isinstance(content, bytes) and len(content) < INLINE_BYTES
     if inline:

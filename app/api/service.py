@@ -31,6 +31,7 @@ T = TypeVar("T")
 log = logging.getLogger("ridged")
 
 SWEEP_SECONDS = 600
+BUSY_PREDICTIONS = 100  # In a second. From then on, heavy fits give way.
 # These threads mostly wait for the disk; `Service.computing` bounds those that compute.
 THREADS = 32
 BATCHES_RUNNING, BATCHES_WAITING = 2, 256
@@ -51,6 +52,7 @@ class Service:
         self.access_log = AccessLog()
         self.spool = Scratch(shared)
         self.bodies = BodyReader(settings, self.spool.path)
+        self._predictions_this_second = 0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -73,6 +75,11 @@ class Service:
         finally:
             payload.discard()
 
+    def note_prediction(self) -> None:
+        self._predictions_this_second += 1
+        if self._predictions_this_second == BUSY_PREDICTIONS:
+            self.pool.give_way(self.trainer.heavy)
+
     def check_ready(self) -> None:
         if not os.access(self.registry.root, os.R_OK | os.X_OK):
             raise Unavailable("The registry folder is missing or unreadable. Check its volume.")
@@ -91,6 +98,7 @@ class Service:
         while True:
             try:
                 await self.pool.tend()
+                self._predictions_this_second = 0
                 self.bodies.drop_idle()
                 self.publish_gauges()
                 if time.monotonic() > next_sweep:

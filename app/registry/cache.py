@@ -62,6 +62,8 @@ class ModelCache:
         seen_before = known is not None and known.ctime == ctime
         tick_ends = known.tick_ends if known and seen_before else now + _tick(ctime)
         version = self._registry.resolve(ref)
+        if known is not None and known.version != version:
+            self._drop(known.version)  # Most likely it has been superseded for good.
         if len(self._resolutions) >= MAX_REFS:
             self._resolutions.clear()
         self._resolutions[text] = Resolution(folder, ctime, version, tick_ends, now > tick_ends)
@@ -75,8 +77,12 @@ class ModelCache:
         self._models[version] = stored
         self.nbytes += stored.nbytes
         while self.nbytes > self._capacity and len(self._models) > 1:
-            self.nbytes -= self._models.popitem(last=False)[1].nbytes
+            self._drop(next(iter(self._models)))
         return stored
+
+    def _drop(self, version: Version) -> None:
+        if (stored := self._models.pop(version, None)) is not None:
+            self.nbytes -= stored.nbytes
 
 
 def _ctime(folder: str) -> int:

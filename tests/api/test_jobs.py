@@ -1,7 +1,10 @@
 """Jobs, queues, idempotency, and workers that die."""
 
+import json
 import os
 import signal
+import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -80,6 +83,27 @@ def test_heavy_fits_queue_and_small_work_passes_them(narrow):
     assert not is_running(worker)
     refusal(client.get("/models/first"), 404)
     assert not list((narrow.models_dir / ".staging").iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has an idle priority.")
+def test_a_long_fit_gives_way_to_a_stream_of_predictions(narrow):
+    body = json.dumps({"model": fit(narrow.client, LINE)["model"], "X": [[3]]}).encode()
+    head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n" % len(body)
+    location = start_job(narrow.client, endless("long"))
+    worker = busy_worker(narrow)
+    assert os.sched_getscheduler(worker.pid) != os.SCHED_IDLE
+
+    def gave_way_to_a_burst() -> bool:
+        with socket.create_connection(("127.0.0.1", narrow.port), timeout=60) as connection:
+            last = head + b"Connection: close\r\n\r\n" + body
+            connection.sendall((head + b"\r\n" + body) * 199 + last)
+            with connection.makefile("rb") as replies:
+                assert replies.read().count(b"HTTP/1.1 200") == 200
+        return os.sched_getscheduler(worker.pid) == os.SCHED_IDLE
+
+    wait_until(gave_way_to_a_burst, "the fit to give way")
+    narrow.client.delete(location)
+    await_job(narrow.client, location, "cancelled")
 
 
 def test_a_fit_stops_when_its_client_leaves(narrow):

@@ -12,6 +12,7 @@ from schemathesis.specs.openapi.checks import (
 
 from tests.support.requests import ASYNC, LINE, fit
 
+KNOWN = {"ref": "line", "name": "line", "version": "1"}
 CHECKS = [
     not_a_server_error,
     status_code_conformance,
@@ -84,7 +85,7 @@ def _try_out(operation, mode) -> None:
     @given(case=operation.as_strategy(generation_mode=mode))
     def run(case) -> None:
         if case.method == "POST":  # Random names and stray options would stop at the door.
-            case.path_parameters = {key: _KNOWN[key] for key in case.path_parameters}
+            case.path_parameters = {key: KNOWN[key] for key in case.path_parameters}
             if isinstance(case.body, dict):
                 case.query = {}
                 if "model" in case.body:
@@ -92,6 +93,3 @@ def _try_out(operation, mode) -> None:
         case.call_and_validate(checks=CHECKS)
 
     run()
-
-
-_KNOWN = {"ref": "line", "name": "line", "version": "1"}

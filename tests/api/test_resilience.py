@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from shlex import quote
 
 import httpx
 import numpy as np
@@ -224,17 +226,33 @@ def test_moving_a_folder_deploys_it_even_over_a_loaded_model(server, pair):
     assert predict(server.client, f"{name}@prod").json()["predictions"] == pytest.approx([2])
 
 
-def test_a_full_disk_is_a_507_that_leaves_nothing_behind(start_server, tmp_path):
-    """The server gets small file systems of its own, in a private mount namespace."""
-    models, spool = tmp_path / "models", tmp_path / "spool"
-    models.mkdir(), spool.mkdir()
-    mounts = 'mount -t tmpfs -o size=600k none "$1" && mount -t tmpfs -o size=2m none "$2"'
-    script = f'{mounts} && shift 2 && exec "$@"'
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", models, spool]
+def after_mounting(*mounts: str) -> list[str]:
+    """A command prefix that makes these mounts in a private namespace, which ends with it."""
+    script = " && ".join([*(f"mount {mount}" for mount in mounts), 'exec "$@"'])
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
     if not shutil.which("unshare") or subprocess.run([*wrapper, "true"], check=False).returncode:
         pytest.skip("This system does not let a process mount a file system of its own.")
+    return wrapper
+
+
+def test_a_read_only_registry_still_predicts(start_server, server):
+    model, models = fit(server.client, LINE)["model"], quote(str(server.models_dir))
+    wrapper = after_mounting(f"--bind -o ro {models} {models}")
+    client = start_server(wrapper, RIDGED_MODELS_DIR=server.models_dir).client
+    assert predict(client, model).status_code == 200
+    assert "writable" in refusal(client.post("/fit", json=LINE), 403)
+    refusal(client.delete(f"/models/{model}"), 403)
+
+
+def test_a_full_disk_is_a_507_that_leaves_nothing_behind(start_server, tmp_path):
+    models, spool = tmp_path / "models", tmp_path / "spool"
+    models.mkdir(), spool.mkdir()
+    wrapper = after_mounting(
+        f"-t tmpfs -o size=600k none {quote(str(models))}",
+        f"-t tmpfs -o size=2m none {quote(str(spool))}",
+    )
     server = start_server(wrapper, RIDGED_MODELS_DIR=models, TMPDIR=spool)
-    client, inside = server.client, models.joinpath(f"/proc/{server.pid}/root{models}")
+    client, inside = server.client, Path(f"/proc/{server.pid}/root{models}")
     fit(client, constant("kept", 1))
     files = sorted(inside.rglob("*"))
 

@@ -86,6 +86,7 @@ def test_the_cache_sees_changes_within_one_tick_of_a_coarse_clock(registry, add,
     for _ in range(3):
         added = add("m")
         assert asyncio.run(models.get("m")).version.number == added.number
+    assert models.nbytes == registry.open("m").nbytes  # The superseded ones have gone.
 
 
 def test_the_cache_sees_a_change_to_a_name_that_it_had_come_to_trust(registry, add, monkeypatch):

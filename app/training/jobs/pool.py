@@ -16,6 +16,7 @@ T = TypeVar("T")
 log = logging.getLogger("ridged")
 
 SPARE_SECONDS = 120
+LONG_TASK_SECONDS = 1
 # Allocators may keep what a large task freed; such a worker is replaced at the next lull.
 BLOATED_BYTES = 128 * 2**20
 BLOATED_SECONDS = 5
@@ -56,6 +57,7 @@ class WorkerPool:
         self.ledger = ledger
         self.can_start_workers = True
         self._idle: list[WorkerProcess] = []
+        self._busy: dict[WorkerProcess, tuple[Lane, float]] = {}  # With what, and since when.
         self._starting: set[asyncio.Task[None]] = set()
         self._waiting = 0
         self._changed = asyncio.Event()
@@ -75,7 +77,7 @@ class WorkerPool:
                 if lane.is_slow and not self._idle and not self._starting:
                     self._start_one()
                 try:
-                    result: T = await self._run_on(worker, call, on_progress)
+                    result: T = await self._run_on(worker, lane, call, on_progress)
                     return result
                 except WorkerDied as death:
                     log.warning("Worker %d died.", worker.process.pid)
@@ -86,12 +88,23 @@ class WorkerPool:
                             "RIDGED_MEMORY if it recurs."
                         ) from None
 
+    def give_way(self, lane: Lane) -> None:
+        """Leave the long tasks of `lane` only the time that nothing else wants.
+
+        A lower priority alone still lets them hold a core for milliseconds at a time. This is not
+        the rule from the start, because on a machine that is busy with other things they starve.
+        """
+        for worker, (its_lane, since) in self._busy.items():
+            if its_lane is lane and time.monotonic() - since > LONG_TASK_SECONDS:
+                worker.give_way()
+
     async def tend(self) -> None:
         """Replace dead and bloated workers, and let spare ones go. Call it every second."""
         for worker in list(self._idle):
-            idle_for = time.monotonic() - worker.idle_since
-            bloated = idle_for > BLOATED_SECONDS and worker.growth() > BLOATED_BYTES
-            spare = len(self._idle) > 1 and idle_for > SPARE_SECONDS
+            now = time.monotonic()
+            lull = now - worker.slow_task_ended > BLOATED_SECONDS
+            bloated = lull and worker.growth() > BLOATED_BYTES
+            spare = len(self._idle) > 1 and now - worker.idle_since > SPARE_SECONDS
             if worker in self._idle and (bloated or spare or not worker.is_alive):
                 self._idle.remove(worker)
                 await worker.kill()
@@ -105,16 +118,24 @@ class WorkerPool:
         await asyncio.gather(*stopping, return_exceptions=True)
 
     async def _run_on(
-        self, worker: WorkerProcess, call: Call, on_progress: Callable[[Progress], None]
+        self, worker: WorkerProcess, lane: Lane, call: Call, on_progress: Callable[[Progress], None]
     ) -> Any:
+        self._busy[worker] = lane, time.monotonic()
         try:
             outcome = await worker.run(call, on_progress)
         except BaseException:
             await worker.kill()
             self.ledger.release(worker.process.pid)
             raise
-        self._idle.append(worker)
-        self._changed.set()
+        finally:
+            del self._busy[worker]
+        if lane.is_slow:
+            worker.slow_task_ended = time.monotonic()
+        if worker.has_given_way:
+            await worker.kill()
+        else:
+            self._idle.append(worker)
+            self._changed.set()
         if outcome.error is not None:
             raise outcome.error
         return outcome.result

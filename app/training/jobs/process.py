@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -30,6 +31,8 @@ class WorkerProcess:
     writer: asyncio.StreamWriter
     idle_since: float = field(default_factory=time.monotonic)
     warm_size: int = 0
+    slow_task_ended: float = 0
+    has_given_way: bool = False
 
     @classmethod
     async def start(cls) -> Self:
@@ -63,6 +66,14 @@ class WorkerProcess:
             return int(psutil.Process(self.process.pid).memory_info().rss) - self.warm_size
         except psutil.NoSuchProcess:
             return 0
+
+    def give_way(self) -> None:
+        """On Linux, run only on cores that are otherwise idle. Only root could undo this."""
+        if sys.platform == "linux" and not self.has_given_way:
+            self.has_given_way = True
+            with suppress(OSError, psutil.Error):
+                for thread in psutil.Process(self.process.pid).threads():
+                    os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
 
     async def run(self, call: Call, on_progress: Callable[[Progress], None]) -> Outcome:
         if self.writer.is_closing():
