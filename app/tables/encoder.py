@@ -100,7 +100,7 @@ class Encoder:
         if self._all_numbers and table.is_bare:
             fits = len(table.names) == self.n_features
             names = table.names if fits else list(self._schema.locate(table).values())
-            return Encoded(np.ascontiguousarray(table.store.block(names)), None, [])
+            return Encoded(table.store.block(names), None, [])
         if isinstance(table.store, ListStore) and table.named:
             few = self._few_rows.encode(table.store.columns, table.n_rows)
             if few is not None:
@@ -167,9 +167,8 @@ class Encoder:
 
     def _encode_dense(self, table: Table, found: dict[str, str]) -> tuple[Floats, list[Notice]]:
         start = len(self._scalars)
-        scalars = self._schema.read_scalars(table, found, spare=self.n_dense - start)
-        dense = np.ascontiguousarray(scalars.block)
-        notices = self._fill_in(dense, table) if scalars.has_empty else []
+        dense, has_empty = self._schema.read_scalars(table, found, spare=self.n_dense - start)
+        notices = self._fill_in(dense, table) if has_empty else []
         for name, calendar in self._calendars.items():
             for waves in calendar.encode(self._schema.seconds(table, found, name)):
                 dense[:, start : start + waves.shape[1]] = waves

@@ -82,18 +82,26 @@ def _read(content: bytes | Path, format: Format, options: ReadOptions) -> Table:
 
     if format == "parquet":
         return columnar.read_parquet(content, options)
-    data = content if isinstance(content, bytes) else content.read_bytes()
     if format == "arrow":
-        return columnar.read_arrow(data, options)
+        return columnar.read_arrow(_bytes_of(content), options)
     if format == "xlsx":
         from app.tables.readers.workbook import read_workbook
 
-        return without_total(read_workbook(data, options))
-    text = as_utf8(data, options.encoding)
+        return without_total(read_workbook(_bytes_of(content), options))
+
+    def load() -> bytes:
+        return as_utf8(_bytes_of(content), options.encoding)
+
+    text = load()
     if format == "ndjson":
         return read_ndjson(text, options)
     layout = sniff(text, options, DELIMITERS[format])
-    return without_total(delimited.DelimitedText(text, layout, layout.header_lines).read(options))
+    table = delimited.DelimitedText(load, layout).read(text, options)
+    return without_total(table)
+
+
+def _bytes_of(content: bytes | Path) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
 
 
 def memory_needed(content: bytes | Path, format: Format) -> int:

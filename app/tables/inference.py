@@ -21,6 +21,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 # With fewer values than this, all being different says little.
 _MANY_VALUES = 20
+_CHEAP_LEVELS = 1_000
 _JUDGED_VALUES = 200
 
 
@@ -48,9 +49,13 @@ def kind_of(column: Column) -> Kind:
     if 2 * n_levels <= counts.sum():
         return "category"
     n_words = np.median([len(spelling(value).split()) for value in judged])
-    if n_levels >= _MANY_VALUES:
-        return "text" if n_words >= 2 else "identifier"
-    return "text" if n_words >= 4 and n_levels >= 5 else "category"
+    if n_levels < _MANY_VALUES:
+        return "text" if n_words >= 4 and n_levels >= 5 else "category"
+    if n_words >= 2:
+        return "text"
+    # A code that comes back now and then still tells something, if it is cheap to keep.
+    recurs = n_levels <= min(0.8 * counts.sum(), _CHEAP_LEVELS)
+    return "category" if recurs else "identifier"
 
 
 def is_identifier_by_name(name: str, column_named: Callable[[str], Column]) -> bool:

@@ -55,14 +55,15 @@ class Partition:
         start, stop = self.span.start, self.span.stop
         if self.format == "parquet":
             return read_parquet(self.path, self.options, slice(start, stop), self.n_passes)
-        text = as_utf8(_bytes_of(self.path, start, stop), self.options.encoding)
+
+        def load() -> bytes:
+            return as_utf8(_bytes_of(self.path, start, stop), self.options.encoding)
+
         lines_before = partial(_count_lines, self.path, start)
         if self.layout is None:
-            return read_ndjson(text, self.options, lines_before)
-        if start == 0:
-            return DelimitedText(text, self.layout, self.layout.header_lines).read(self.options)
-        layout = replace(self.layout, notices=[])
-        return DelimitedText(text, layout, 0, lines_before).read(self.options)
+            return read_ndjson(load(), self.options, lines_before)
+        layout = replace(self.layout, header_lines=0, notices=[]) if start else self.layout
+        return DelimitedText(load, layout, lines_before).read(load(), self.options)
 
 
 def partition_files(

@@ -17,14 +17,6 @@ from app.tables.table import Table
 
 
 @dataclass(frozen=True)
-class Scalars:
-    """The numbers, booleans and date trends of a table: one value a cell, NaN where empty."""
-
-    block: Floats  # may be the table's own memory, but never when `has_empty`
-    has_empty: bool
-
-
-@dataclass(frozen=True)
 class Schema:
     kinds: dict[str, Kind]  # in input order
     decimals: dict[str, str] = field(default_factory=dict)
@@ -60,20 +52,18 @@ class Schema:
             )
         return found
 
-    def read_scalars(self, table: Table, found: dict[str, str], spare: int = 0) -> Scalars:
-        """The block ends in `spare` unfilled columns, so that adding features needs no copy."""
+    def read_scalars(
+        self, table: Table, found: dict[str, str], spare: int = 0
+    ) -> tuple[Floats, bool]:
+        """Numbers, booleans and date trends, in the manner of `Table.number_block`."""
         decimals = {found[name]: mark for name, mark in self.decimals.items() if name in found}
         numbers = [found[name] for name in self.names_of("number")]
-        block, has_empty = table.number_block(numbers, decimals)
         others = [read_booleans(table.column(found[name])) for name in self.names_of("boolean")]
         others += [trend(self.seconds(table, found, name)) for name in self.names_of("date")]
-        if not (others or has_empty):
-            return Scalars(block, False)
-        whole = np.empty((table.n_rows, len(numbers) + len(others) + spare))
-        whole[:, : len(numbers)] = block
+        block, has_empty = table.number_block(numbers, decimals, len(others) + spare)
         for position, values in enumerate(others, start=len(numbers)):
-            whole[:, position] = values
-        return Scalars(whole, has_empty or any(np.isnan(v).any() for v in others))
+            block[:, position] = values
+        return block, has_empty or any(np.isnan(values).any() for values in others)
 
     def seconds(self, table: Table, found: dict[str, str], name: str) -> Floats:
         return read_dates(table.column(found[name]), self.date_formats.get(name))[0]

@@ -14,6 +14,8 @@ from app.tables.column import Cells
 if TYPE_CHECKING:
     import polars as pl
 
+_VALUES_AT_ONCE, _FEWEST_ROWS = 1 << 19, 1_000
+
 
 @dataclass
 class MatrixStore:
@@ -31,11 +33,12 @@ class MatrixStore:
     def cells(self, name: str) -> Cells:
         return self.matrix[:, self._positions[name]]
 
-    def block(self, names: list[str]) -> Floats:
-        """These numeric columns side by side, in C order."""
-        if names == self.names:
-            return self.matrix
-        return self.matrix.take([self._positions[name] for name in names], axis=1)
+    def block(self, names: list[str], spare: int = 0) -> Floats:
+        """These numeric columns side by side in C order, then `spare` columns of zeros."""
+        block = self.matrix
+        if names != self.names:
+            block = block.take([self._positions[name] for name in names], axis=1)
+        return np.pad(block, [(0, 0), (0, spare)]) if spare else np.ascontiguousarray(block)
 
     def take(self, rows: Indices | slice) -> MatrixStore:
         return MatrixStore(self.matrix[rows], self.names)
@@ -55,8 +58,9 @@ class ListStore:
         cells: Cells = self.columns[name]
         return cells
 
-    def block(self, names: list[str]) -> Floats:
-        return np.stack([self.columns[name] for name in names], axis=1, dtype=np.float64)
+    def block(self, names: list[str], spare: int = 0) -> Floats:
+        columns = [self.columns[name] for name in names]
+        return side_by_side(columns, len(columns[0]), spare)
 
     def take(self, rows: Indices | slice) -> ListStore:
         def taken(cells: Any) -> Any:
@@ -84,16 +88,33 @@ class FrameStore:
     def cells(self, name: str) -> Cells:
         return self._series[name].alias("")
 
-    def block(self, names: list[str]) -> Floats:
-        import polars as pl
-
-        frame = pl.DataFrame([self._series[name] for name in names])
-        if set(frame.dtypes) != {pl.Float64}:
-            frame = frame.cast(pl.Float64)
-        return frame.to_numpy(order="c")
+    def block(self, names: list[str], spare: int = 0) -> Floats:
+        frame = type(self.frame)([self._series[name] for name in names])
+        block = np.zeros((frame.height, len(names) + spare))
+        # In slices, so that there is never a second whole copy.
+        step = max(_VALUES_AT_ONCE // len(names), _FEWEST_ROWS)
+        for start in range(0, frame.height, step):
+            block[start : start + step, : len(names)] = _as_floats(frame.slice(start, step))
+        return block
 
     def take(self, rows: Indices | slice) -> FrameStore:
         return FrameStore(self.frame[rows])
 
 
 Store = MatrixStore | ListStore | FrameStore
+
+
+def side_by_side(columns: list[Floats], n_rows: int, spare: int) -> Floats:
+    block = np.zeros((n_rows, len(columns) + spare))
+    for position, values in enumerate(columns):
+        block[:, position] = values
+    return block
+
+
+def _as_floats(frame: pl.DataFrame) -> Floats:
+    import polars as pl
+
+    # Left to itself, Polars would widen small integers to float32.
+    return (frame if set(frame.dtypes) == {pl.Float64} else frame.cast(pl.Float64)).to_numpy(
+        order="c"
+    )

@@ -60,10 +60,9 @@ def survey(schema: Schema, table: Table, weights: Floats | None) -> Survey:
         return Survey(schema, None)
     table, weights = weighted_rows(table, weights)
     found = schema.locate(table)
-    scalars = schema.read_scalars(table, found)
     return Survey(
         schema,
-        Means.of(scalars.block, scalars.has_empty, weights),
+        Means.of(*schema.read_scalars(table, found), weights),
         {n: DateTally.of(schema.seconds(table, found, n)) for n in schema.names_of("date")},
         {n: LevelTally.of(table.column(found[n]), weights) for n in schema.names_of("category")},
         {n: NgramTally.of(table.column(found[n]), weights) for n in schema.names_of("text")},

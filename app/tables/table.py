@@ -19,7 +19,7 @@ from app.tables.dates import read_dates
 from app.tables.inference import kind_of
 from app.tables.limits import check_width
 from app.tables.numerals import EXACT_INTEGERS, is_number, read_numbers
-from app.tables.stores import FrameStore, ListStore, MatrixStore, Store
+from app.tables.stores import FrameStore, ListStore, MatrixStore, Store, side_by_side
 
 if TYPE_CHECKING:
     import polars as pl
@@ -125,13 +125,16 @@ class Table:
         """(n,), NaN where empty."""
         return read_numbers(self.column(name), None)[0]
 
-    def number_block(self, names: list[str], decimals: Mapping[str, str]) -> tuple[Floats, bool]:
+    def number_block(
+        self, names: list[str], decimals: Mapping[str, str], spare: int = 0
+    ) -> tuple[Floats, bool]:
         """Number columns as (n, k) in C order, NaN where empty, and whether any cell is empty.
 
-        `decimals` holds the marks settled in training. The block may be the table's own memory.
+        `decimals` holds the marks settled in training. `spare` more columns of zeros leave room
+        for other features. A block with no empty cell and no spare may be the table's own memory.
         """
         if names and self.store.numeric_names.issuperset(names):
-            block = self.store.block(names)
+            block = self.store.block(names, spare)
             # One fast pass shows that no value is missing, infinite or too large to be exact.
             flat = block.reshape(-1)
             with np.errstate(over="ignore", invalid="ignore"):
@@ -142,8 +145,11 @@ class Table:
                     self.numbers(names[position])  # refuses a cell that is at fault
         else:
             columns = [read_numbers(self.column(name), decimals.get(name))[0] for name in names]
-            block = np.stack(columns, axis=1) if columns else np.empty((self.n_rows, 0))
-        return block, bool(np.isnan(block).any())
+            block = side_by_side(columns, self.n_rows, spare)
+        has_empty = bool(np.isnan(block.max(initial=0)))
+        return block.copy() if has_empty and isinstance(
+            self.store, MatrixStore
+        ) else block, has_empty
 
     def ordinals(self, name: str) -> Floats:
         """A number or date column as floats that sort as it does."""

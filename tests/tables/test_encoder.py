@@ -90,7 +90,7 @@ def test_columns_match_by_name_or_by_position():
     encoder = fit(from_json({"a": [1, 2], "Colour": ["red", "blue"]}))
     for X in ([{"extra": [], " COLOUR ": "red", "a": 5}], [[5, "red"]]):
         assert features(encoder, from_json(X)).tolist() == [[5, 0, 1]]
-    with pytest.raises(Invalid, match="no row has: 'Colour'. Did you mean 'color'"):
+    with pytest.raises(Invalid, match=r"no row has: 'Colour'\. Did you mean 'color'"):
         encoder.encode(from_json([{"a": 1, "color": "red"}]))
     with pytest.raises(Invalid, match="has 3 values but the model takes 2"):
         encoder.encode(from_json([[1, 2, 3]]))

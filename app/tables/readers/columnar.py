@@ -1,17 +1,23 @@
 """Parquet and Arrow, which bring their own types."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
+from app.errors import Invalid
+from app.tables.cells import shown
 from app.tables.column import Origin
 from app.tables.limits import MAX_OMITTED_CELLS
 from app.tables.options import ReadOptions
 from app.tables.readers.footprint import damaged
 from app.tables.table import Table
+
+# Polars knows no zone such as +05:30, and would refuse the file. Its times are in UTC anyway.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 @contextmanager
@@ -62,12 +68,25 @@ def _simplified(frame: pl.DataFrame) -> pl.DataFrame:
     """Types that other formats lack become those that they would hold."""
     if all(dtype in (pl.Float64, pl.Int64, pl.String) for dtype in set(frame.dtypes)):
         return frame
-    return pl.DataFrame([_simple(c.alias("")).alias(c.name) for c in frame.get_columns()])
+    return pl.DataFrame([_simple(c.alias(""), c.name).alias(c.name) for c in frame.get_columns()])
 
 
-def _simple(cells: pl.Series) -> pl.Series:
+def _simple(cells: pl.Series, name: str) -> pl.Series:
+    if isinstance(cells.dtype, pl.BaseExtension):
+        cells = cells.ext.storage()
+    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+        cells = cells.to_physical().cast(pl.Datetime(cells.dtype.time_unit, "UTC"))
+    if cells.dtype in (pl.Date, pl.Datetime):
+        years = cells.dt.year()
+        if years.null_count() > cells.null_count() or not years.is_between(1, 9999).all():
+            raise Invalid(
+                f"Column {shown(name)} has a date outside the years 1 to 9999. "
+                "Check the unit that it was saved in."
+            )
     if cells.dtype in (pl.Categorical, pl.Enum, pl.Time):
         return cells.cast(pl.String)
+    if isinstance(cells.dtype, pl.Decimal) and cells.dtype.scale == 0:
+        return cells.cast(pl.Int128)
     if cells.dtype == pl.Decimal:
         return cells.cast(pl.String).cast(pl.Float64)
     if cells.dtype == pl.Duration:

@@ -77,8 +77,9 @@ def _typed_cells(
     def load(positions: list[int], **how: Any) -> dict[int, pl.Series]:
         if not positions:
             return {}
+        wanted = set(positions)
         loaded = workbook.load_sheet(
-            sheet, header_row=None, skip_rows=start, use_columns=positions, **how
+            sheet, header_row=None, skip_rows=start, use_columns=lambda c: c.index in wanted, **how
         )
         return dict(zip(positions, loaded.to_polars().get_columns(), strict=True))
 
