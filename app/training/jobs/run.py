@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from app.errors import Conflict, RidgedError, explain
 from app.registry.catalog import Version
-from app.registry.disk import Scratch
 from app.registry.jobs import Claim
 from app.registry.store import Registry, model_record
 from app.settings import Settings
@@ -38,9 +38,10 @@ class Run:
         registry = Registry(settings.models_dir)
         try:
             staging = await asyncio.to_thread(registry.staging)
+            folder = staging.path / "version"
             try:
-                staged = await self._supervise(pool, settings, staging)
-                version = await asyncio.to_thread(self._commit, registry, staging, staged)
+                staged = await self._supervise(pool, settings, folder)
+                version = await asyncio.to_thread(self._commit, registry, folder, staged)
             finally:
                 await asyncio.to_thread(staging.close)
         except Exception as error:
@@ -49,13 +50,9 @@ class Run:
         await self._finish(version)
         return model_record(version, staged.origin, staged.record)
 
-    async def _supervise(self, pool: WorkerPool, settings: Settings, staging: Scratch) -> Staged:
-        arguments = (
-            self.order,
-            settings,
-            staging.path / "version",
-            self.claim and self.claim.record.id,
-        )
+    async def _supervise(self, pool: WorkerPool, settings: Settings, folder: Path) -> Staged:
+        job = self.claim.record.id if self.claim else None
+        arguments = self.order, settings, folder, job
         work = asyncio.create_task(pool.run(self.lane, stage, *arguments, on_progress=self._hear))
         try:
             while self.stop_reason is None:
@@ -78,16 +75,16 @@ class Run:
         if (latest := self._progress) is not None:
             record = claim.record
             # A job that starts over to wait for memory does not show its bar going back.
-            shown = "running", latest.stage, min(max(record.progress, latest.progress), 1)
-            if shown != (record.status, record.stage, record.progress):
-                record.status, record.stage, record.progress = "running", *shown[1:]
+            progress = min(max(record.progress, latest.progress), 1)
+            if (latest.stage, progress) != (record.stage, record.progress):
+                record.status, record.stage, record.progress = "running", latest.stage, progress
                 claim.save()
 
-    def _commit(self, registry: Registry, staging: Scratch, staged: Staged) -> Version:
+    def _commit(self, registry: Registry, folder: Path, staged: Staged) -> Version:
         parent = self.order.parent if self.order.parent_must_be_newest else None
         return registry.commit(
             staged.name,
-            staging.path / "version",
+            folder,
             newest=parent.number if parent else None,
             announce=self._announce,
         )
