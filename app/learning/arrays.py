@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from app.errors import Invalid
 
 Array = NDArray[Any]
+Precision = type[np.floating[Any]]
 
 ROUNDING = 2e-16  # a spread below this share of a value is only how it was rounded
 

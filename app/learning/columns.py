@@ -38,7 +38,8 @@ class ColumnStatistics:
 def middle(A: Array) -> Array:
     """A median that is one of each column's own values, so a constant shifts to exact zeros."""
     some = A[:: max(len(A) // 32, 1)]
-    return np.sort(some, axis=0)[len(some) // 2]
+    median: Array = np.sort(some, axis=0)[len(some) // 2]
+    return median
 
 
 def safe_origin(A: Array) -> Array:

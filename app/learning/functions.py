@@ -64,7 +64,7 @@ class KernelSpace:
 
     def matrix(self, left: Array, right: Array, dtype: type = np.float64) -> Array:
         """All kernel values between prepared rows, block by block."""
-        K = np.empty((len(left), len(right)), dtype)
+        K: Array = np.empty((len(left), len(right)), dtype)
 
         def fill(rows: slice) -> None:
             for columns in slices(len(right), 4 * TILE):

@@ -48,11 +48,15 @@ class Leverage:
     def distance(self, function: Function, X: Features, unseen: bool) -> Array:
         centred = _linear_features(function, X)[:, : len(self.mean)] - self.mean
         white = centred @ self.whitener if self.whitener.ndim == 2 else centred * self.whitener
-        return np.sqrt(np.einsum("ij,ij->i", white, white))
+        distance: Array = np.sqrt(np.einsum("ij,ij->i", white, white))
+        return distance
 
     def widened(self, scale: Array, distance: Array, usual: float, spread: Array) -> Array:
         beyond = np.maximum(distance / usual - 1, 0)
-        return scale * np.sqrt(1 + distance**2 / max(self.n_rows, usual**2) + beyond**2)[:, None]
+        wider: Array = (
+            scale * np.sqrt(1 + distance**2 / max(self.n_rows, usual**2) + beyond**2)[:, None]
+        )
+        return wider
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ class Isolation:
     def widened(self, scale: Array, distance: Array, usual: float, spread: Array) -> Array:
         """Far from every centre the model knows nothing, and errs as the target varies."""
         unknown = np.maximum(distance**2 - usual**2, 0) / max(1 - usual**2, 1e-3)
-        return np.sqrt(scale**2 + unknown[:, None] * spread**2)
+        wider: Array = np.sqrt(scale**2 + unknown[:, None] * spread**2)
+        return wider
 
 
 @dataclass(frozen=True)
@@ -184,7 +189,10 @@ def _clues(prediction: Array, distance: Array, X: Features) -> Array:
 
 
 def _to_unit_range(values: Array, low: Array, high: Array) -> Array:
-    return (2 * np.clip(values, low, high) - low - high) / np.where(high > low, high - low, 1)
+    unit: Array = (2 * np.clip(values, low, high) - low - high) / np.where(
+        high > low, high - low, 1
+    )
+    return unit
 
 
 def _terms(U: Array) -> Array:

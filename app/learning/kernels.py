@@ -165,7 +165,8 @@ class Laplacian(Stationary):
         def pullback(M: Array) -> Array:
             M = M * K
             sums = [np.vdot(M, np.abs(np.subtract.outer(z, z))) for z in Z.T.copy()]
-            return -np.array(sums) * self.gamma
+            gradient: Array = -np.array(sums) * self.gamma
+            return gradient
 
         return K.copy(), pullback
 
@@ -287,7 +288,7 @@ def _halved(times: Array) -> Array:
     most = 400 if times.itemsize == 8 else 50
     if times.max() > most:
         times.clip(-most, most, out=times)
-    return np.exp2(np.negative(times, out=times), out=times)  # type: ignore[no-any-return]
+    return np.exp2(np.negative(times, out=times), out=times)
 
 
 KERNELS: dict[str, type[Kernel]] = {

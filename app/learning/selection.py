@@ -210,13 +210,20 @@ class Validator:
                     function = solver.solve(own_alphas, rough=len(alphas) > 1).function
                     tallies.append(_held_out(function, self.rows.select(split.scored), tally))
         total = reduce(add, tallies)
-        rows, training_risk = Rows.stack(total.rows), np.zeros(1)
-        if alphas.shape[0] > 1:
-            function = function or solver.solve(own_alphas, rough=True).function
-            seen = (rows if known is self.rows else known).sample(min(self._kept_rows, 2000))
-            training_risk = self.scoring.risks(self.scoring.errors_of(function, seen))
-        residuals = np.concatenate(total.residuals)
-        return Trial(recipe, whole, alphas, total.errors, rows, residuals, training_risk)
+        scored, residuals = Rows.stack(total.rows), np.concatenate(total.residuals)
+        seen = scored if known is self.rows else known
+        training_risk = self._training_risk(function, solver, own_alphas, seen)
+        return Trial(recipe, whole, alphas, total.errors, scored, residuals, training_risk)
+
+    def _training_risk(
+        self, function: Function | None, solver: Solver, alphas: Array, seen: Source
+    ) -> Array:
+        """The last split's risk at each alpha, on a sample of the rows that it learned from."""
+        if len(alphas) == 1:
+            return np.zeros(1)
+        function = function or solver.solve(alphas, rough=True).function
+        size = min(self._kept_rows, max(len(self.rows) // 16, 500), 2000)
+        return self.scoring.risks(self.scoring.errors_of(function, seen.sample(size)))
 
 
 def _held_out(function: Function, rows: Source, tally: Callable[[Rows, Array], _Tally]) -> _Tally:

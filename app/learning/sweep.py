@@ -4,7 +4,6 @@ Each thread runs BLAS on one core, which beats a threaded BLAS on blocks this sm
 the elementwise work between the products run in parallel too.
 """
 
-import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -38,7 +37,8 @@ def add(total: Any, part: Any) -> Any:
     """Adds parts in place; tuples add member by member."""
     if isinstance(total, tuple):
         return tuple(map(add, total, part))
-    return operator.iadd(total, part)
+    total += part
+    return total
 
 
 def sweep(

@@ -1,10 +1,13 @@
 """Checks that a posted matrix is a kernel."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.errors import Invalid
 from app.learning.arrays import Array
 from app.learning.features import Features
+from app.learning.rows import Rows
 from app.learning.solvers.cholesky import PanelCholesky
 from app.learning.sweep import slices
 
@@ -35,3 +38,8 @@ def with_positions(X: Features, positions: Array, n_sent: int) -> Features:
             "eigenvalue. Send similarities, such as inner products, and not distances."
         ) from None
     return Features(np.column_stack([X.dense, positions]))
+
+
+def without_positions(rows: Rows) -> Rows:
+    """The rows as `/predict` will see them."""
+    return replace(rows, X=Features(rows.X.dense[:, :-1]))

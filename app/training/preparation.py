@@ -17,7 +17,7 @@ from app.tables.encoder import Encoder
 from app.tables.table import Dataset
 from app.tables.targets import Targets
 from app.training.options import FitOptions
-from app.training.precomputed import with_positions
+from app.training.precomputed import with_positions, without_positions
 from app.training.roles import (
     Roles,
     Usable,
@@ -128,7 +128,7 @@ def placed(
     if not needs_order or (is_linear and ample):
         return rows, np.arange(n)
     if options.kernel == "precomputed":  # its last column tells even copies apart
-        merged, stands_for = _by_content(replace(rows, X=Features(X.dense[:, :-1])), lot, options)
+        merged, stands_for = _by_content(without_positions(rows), lot, options)
         return replace(merged, X=X[np.unique(stands_for, return_index=True)[1]]), stands_for
     return _by_content(rows, lot, options)
 

@@ -30,6 +30,7 @@ from app.tables.encoder import Encoder
 from app.training.notices import fit_notices, is_approximate
 from app.training.options import FitOptions
 from app.training.outcome import Outcome
+from app.training.precomputed import without_positions
 from app.training.preparation import Prepared
 
 MOST_VALUES_IN_RECORD = 10_000
@@ -59,9 +60,9 @@ def assemble(
         )
         findings.residuals = diagnostics.residual_sample(selection, scoring)
         if not scoring.n_classes:
-            intervals = Intervals.calibrate(
-                function, selection.trial.rows, selection.residuals, len(rows)
-            )
+            scored = selection.trial.rows
+            scored = without_positions(scored) if options.kernel == "precomputed" else scored
+            intervals = Intervals.calibrate(function, scored, selection.residuals, len(rows))
     record = FitRecord(
         params=outcome.params(prepared, options, solution),
         n_samples=n_samples,

@@ -70,7 +70,7 @@ class Usable:
         if len(positions) < len(Y):
             table, Y, w = table.take(positions), Y[positions], w[positions]
         Y = _transformed(Y, transform, positions)
-        return cls(table, Y, w, positions, len(labelled) - int(labelled.sum()))
+        return cls(table, Y, w, positions, int((~labelled).sum()))
 
 
 def labels_of(data: Dataset) -> Table:

@@ -1,6 +1,7 @@
 """Adds rows to a dense ridge model, from its stored factor, under its encoder and alpha."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,8 +37,9 @@ def update(
     size_blas_to_quota()
     monitor.reserve(80 * len(summary.unit) * min(len(summary.unit), 2 * model.record.n_samples))
     intercept = model.record.params["fit_intercept"]
-    factor, n_samples, notices = summary.factor, model.record.n_samples, []
-    parts = [data] if isinstance(data, Dataset) else data
+    factor, n_samples = summary.factor, model.record.n_samples
+    notices: list[Notice] = []
+    parts: Sequence[Dataset | Partition] = [data] if isinstance(data, Dataset) else data
     with (
         np.errstate(all="ignore"),
         progress.reporting_to(monitor.report),

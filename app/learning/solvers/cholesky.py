@@ -75,7 +75,7 @@ class PanelCholesky:
 
 
 def shifted_until_definite(factorise: Callable[[float], T], shift: float, rounding: float = 0) -> T:
-    """Factors A + shift·I. Where rounding leaves that indefinite, the shift grows until it is not."""
+    """Factors A + shift·I, raising the shift for as long as rounding leaves that indefinite."""
     while True:
         with suppress(np.linalg.LinAlgError):
             return factorise(shift)

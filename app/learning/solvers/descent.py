@@ -14,7 +14,14 @@ from app.learning.arrays import Array
 from app.learning.features import Features
 from app.learning.functions import PrimalFunction, evaluate
 from app.learning.rows import Rows, Span
-from app.learning.solvers.base import Solution, Solver, Stopping, grid_around, per_output
+from app.learning.solvers.base import (
+    Solution,
+    Solver,
+    SolverName,
+    Stopping,
+    grid_around,
+    per_output,
+)
 from app.learning.solvers.primal import Primal
 from app.learning.sweep import slices
 
@@ -32,7 +39,7 @@ class DescentSettings:
 
 
 class GradientDescent(Solver):
-    name = "gd"
+    name: SolverName = "gd"
     default_stopping = 1e-9, 10_000
     tolerated_rise = 1e-9  # of the first objective: a stable step never goes up
 
@@ -53,7 +60,8 @@ class GradientDescent(Solver):
         unit = self.problem.unit[:, None]
         spread = self.problem.scatter_times(theta[:-1] / unit) / unit / self.moments.weight
         at_mean = (self.lean @ theta[:-1] + theta[-1]) * self.problem.intercept
-        return 2 * np.vstack([spread + np.outer(self.lean, at_mean), at_mean])
+        product: Array = 2 * np.vstack([spread + np.outer(self.lean, at_mean), at_mean])
+        return product
 
     @cached_property
     def curvature(self) -> float:
@@ -67,7 +75,8 @@ class GradientDescent(Solver):
         return 1 / (self.curvature + decay)
 
     def stepped(self, theta: Array, gradient: Array, step: Array, decay: Array) -> Array:
-        return theta - step * gradient
+        moved: Array = theta - step * gradient
+        return moved
 
     def solve(self, alphas: Array, rough: bool = False) -> Solution:
         problem, moments, settings = self.problem, self.moments, self.settings
@@ -149,7 +158,8 @@ class StochasticDescent(GradientDescent):
             return float((block.w * (norms**2 + self.problem.intercept)).max())
 
         row_curvature = 2 * self.problem.sweep(heaviest, combine=max) / self.rows.w.mean()
-        return 0.5 / (self.curvature + row_curvature / self.batch + decay)
+        step: Array = 0.5 / (self.curvature + row_curvature / self.batch + decay)
+        return step
 
     def stepped(self, theta: Array, gradient: Array, step: Array, decay: Array) -> Array:
         problem, unit = self.problem, self.problem.unit[:, None]

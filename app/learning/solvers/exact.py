@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from app.learning import progress
-from app.learning.arrays import Array, require_finite
+from app.learning.arrays import Array, Precision, require_finite
 from app.learning.functions import TILE, KernelFunction, KernelSpace
 from app.learning.rows import Rows
 from app.learning.solvers.base import (
@@ -45,7 +45,7 @@ class ExactKernel(Solver):
         """An approximate (sKs + α)⁻¹."""
 
     @abstractmethod
-    def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
+    def passes(self, alpha: Array, rough: bool) -> tuple[float, Precision]:
         """The residual to reach, and the precision of the products on the way there."""
 
     @cached_property
@@ -63,7 +63,7 @@ class ExactKernel(Solver):
     def tolerates_float32(self, alpha: float) -> bool:
         return 1e-20 < SINGLE_PRECISION_ALPHA * self.trace < alpha < 1e20
 
-    def product(self, V: Array, dtype: type = np.float64) -> Array:
+    def product(self, V: Array, dtype: Precision = np.float64) -> Array:
         """sKs·V, from one triangle of K, a tile at a time."""
         left, right = self.left.astype(dtype, copy=False), self.right.astype(dtype, copy=False)
         V = V * self.root
@@ -80,7 +80,8 @@ class ExactKernel(Solver):
                     part[columns] += K.T @ V[rows]
             return part
 
-        return sweep(strip, range(len(tiles))) * size * self.root
+        product: Array = sweep(strip, range(len(tiles))) * size * self.root
+        return product
 
     def solve(self, alphas: Array, rough: bool = False) -> Solution:
         """Each pass solves for the last one's true residual, so float32 inside costs no digits."""
@@ -124,7 +125,8 @@ class ExactKernel(Solver):
         )
 
     def _centred(self, V: Array) -> Array:
-        return V - self.intercept * self.root * (self.root.T @ V / self.rows.w.sum())
+        centred: Array = V - self.intercept * self.root * (self.root.T @ V / self.rows.w.sum())
+        return centred
 
     def _preconditioner(self, alpha: Array) -> Operator:
         """One inverse, at the middle alpha, serves all columns. It keeps Σc = 0."""
@@ -134,7 +136,8 @@ class ExactKernel(Solver):
 
         def constrained(R: Array, _columns: Array) -> Array:
             Z = inverse(R)
-            return Z - border * (self.root.T @ Z)
+            Z -= border * (self.root.T @ Z)
+            return Z
 
         return constrained
 
@@ -142,7 +145,7 @@ class ExactKernel(Solver):
 class KernelCholesky(ExactKernel):
     """Factors in float32, twice as fast and half as large; a few float64 steps restore the rest."""
 
-    def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
+    def passes(self, alpha: Array, rough: bool) -> tuple[float, Precision]:
         single = rough and self.tolerates_float32(alpha.min())
         return self.rough_tolerance(alpha) if rough else 1e-10, np.float32 if single else np.float64
 
@@ -168,7 +171,7 @@ class KernelCholesky(ExactKernel):
             del factor  # before the next one is built
         return score(self.rows, residuals)
 
-    def _factor(self, alpha: float, dtype: type) -> PanelCholesky:
+    def _factor(self, alpha: float, dtype: Precision) -> PanelCholesky:
         left, right, root = (
             A.astype(dtype, copy=False) for A in (self.left, self.right, self.root)
         )
@@ -195,7 +198,7 @@ class KernelCG(ExactKernel):
         super().__init__(rows, space, intercept, stopping)
         self.rank = min(rank, len(rows))
 
-    def passes(self, alpha: Array, rough: bool) -> tuple[float, type]:
+    def passes(self, alpha: Array, rough: bool) -> tuple[float, Precision]:
         tol = self.stopping.tolerance(self.rough_tolerance(alpha) if rough else ACCEPTED_RESIDUAL)
         return tol, np.float32 if self.tolerates_float32(alpha.min()) else np.float64
 

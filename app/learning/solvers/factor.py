@@ -104,7 +104,8 @@ def _from_gram(problem: Primal) -> Factor | None:
 def _upper(A: Array) -> Array:
     """R of A = QR, by LAPACK's recursive QR, which is several times faster on tall blocks."""
     k = min(A.shape)
-    return np.triu(lapack.dgeqrt(min(k, 32), A, overwrite_a=True)[0][:k])
+    R: Array = np.triu(lapack.dgeqrt(min(k, 32), A, overwrite_a=True)[0][:k])
+    return R
 
 
 def _triangle(problem: Primal) -> Array:

@@ -73,7 +73,8 @@ class Nystrom(Solver):
         def multiply(V: Array, columns: Array) -> Array:
             at_mean = K_mean @ V
             pulled = self._sweep(lambda K, _Y, w: ((K @ V - at_mean) * w).T @ K).T
-            return pulled + alpha[columns] * (K_mm @ V) + jitter[columns] * V
+            product: Array = pulled + alpha[columns] * (K_mm @ V) + jitter[columns] * V
+            return product
 
         def precondition(R: Array, columns: Array) -> Array:
             Z, shared = np.empty_like(R), _rounded(alpha)[columns]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from app.learning.arrays import Array
+from app.learning.arrays import Array, Precision
 from app.learning.features import Features
 from app.learning.functions import PrimalFunction
 from app.learning.rows import Rows
@@ -51,7 +51,9 @@ class PrimalDirect(Solver):
         if not rough and (factor.weakest < WELL_CONDITIONED or size <= ALWAYS_REFINED):
             extended = size <= REFINED_IN_LONG_DOUBLE
             for _ in range(1 + 2 * (extended and factor.weakest < WELL_CONDITIONED)):
-                function = self._refined(function, alphas, np.longdouble if extended else float)
+                function = self._refined(
+                    function, alphas, np.longdouble if extended else np.float64
+                )
         return Solution(function, problem.squared_norm(function.coefficients), rank=len(factor.R))
 
     def leave_one_out(self, alphas: Array, score: Callable[[Rows, Array], Part]) -> Part:
@@ -97,7 +99,7 @@ class PrimalDirect(Solver):
         coefficients: Array = cho_solve(cho_factor(penalised), factor.R.T @ factor.QY)
         return coefficients
 
-    def _refined(self, function: PrimalFunction, alphas: Array, dtype: type) -> PrimalFunction:
+    def _refined(self, function: PrimalFunction, alphas: Array, dtype: Precision) -> PrimalFunction:
         """One Newton step, from a gradient summed over the rows themselves in `dtype`."""
         problem, factor = self.problem, self.factor
         beta, origin = function.coefficients.astype(dtype), function.origin.astype(dtype)

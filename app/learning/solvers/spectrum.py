@@ -27,11 +27,15 @@ class Spectrum:
         """V·diag(σ/(σ² + α))·UᵀY, of shape (p, A·t)."""
         sigma = self.sigma[:, None]
         gains = 1 / (sigma + per_output(alphas, self.UY.shape[1]) / sigma)
-        return self.directions @ (gains * np.tile(self.UY, len(alphas)))
+        coefficients: Array = self.directions @ (gains * np.tile(self.UY, len(alphas)))
+        return coefficients
 
     def inverse_times(self, G: Array, alphas: Array) -> Array:
         """(RᵀR + α·unit²)⁻¹ G, on the row space, with an alpha for each column of G."""
-        return self.directions @ (self.directions.T @ G / (self.sigma[:, None] ** 2 + alphas))
+        solved: Array = self.directions @ (
+            self.directions.T @ G / (self.sigma[:, None] ** 2 + alphas)
+        )
+        return solved
 
 
 def _decompose(A: Array) -> tuple[Array, Array, Array]:

@@ -1,0 +1,1 @@
+"""ridged beside its peers, in one run. `python -m benchmarks --help` lists the suites."""
