@@ -29,7 +29,7 @@ def remembered(read: Reader) -> Reader:
 
     @wraps(read)
     def recall(column: Column, *arguments: Any) -> Any:
-        key = (read, *arguments)
+        key = (recall, *arguments)
         if key not in column.readings:
             column.readings[key] = read(column, *arguments)
         return column.readings[key]
@@ -101,6 +101,10 @@ class Column:
         if isinstance(cells, list):
             return self._distinct_in_list(cells)
         return self._distinct_in_series(self.written if cells.dtype.is_numeric() else cells)
+
+    def remember(self, read: Callable[[Column], Any], reading: Any) -> None:
+        """Supply what a `remembered` function would find, if it was found another way."""
+        self.readings[read,] = reading
 
     def check_flat(self) -> None:
         """Refuse cells that hold more than one value."""

@@ -109,7 +109,7 @@ def memory_needed(content: bytes | Path, format: Format) -> int:
     with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
         if format == "parquet":
             extent = parquet_extent(file)
-            return 3 * extent.n_bytes + _CELL_BYTES * max(extent.n_values, extent.n_rows)
+            return 3 * extent.n_bytes + _CELL_BYTES * max(extent.n_values, sum(extent.group_rows))
         if format == "arrow":
             return 8 * arrow_bytes(file)
         if format == "xlsx":

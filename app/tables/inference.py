@@ -28,12 +28,10 @@ _JUDGED_VALUES = 200
 @remembered
 def kind_of(column: Column) -> Kind:
     """A column that is mostly numbers or dates is one, so that its other cells are refused."""
-    if column.native_numbers is not None:
+    if column.native_numbers is not None or plain_numbers(column) is not None:
         return "number"
     if machine_dates(column) is not None:
         return "date"
-    if plain_numbers(column) is not None:
-        return "number"
     values, counts = _filled_values(column)
     judged, judged_counts = _evenly_spread(values, counts)
     if not values or _mostly(is_number, judged, judged_counts):

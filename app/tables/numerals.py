@@ -22,6 +22,7 @@ _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _INTEGER = re.compile(r"[+-]?\d{16,400}")
 _LONGEST_NUMBER = 1_000
 _PROBED_CELLS = 32
+_MANY_COLUMNS = 64
 _ASCII_SIGNS = str.maketrans("−–－＋．，％￥", "---+.,%¥")
 
 
@@ -93,6 +94,22 @@ def plain_numbers(column: Column) -> Floats | None:
     if text is None or _cast(text.head(_PROBED_CELLS), column.origin) is None:
         return None
     return _cast(text, column.origin)
+
+
+def read_plain_together(columns: list[Column]) -> None:
+    """Spare a wide table of text a trip to Polars for each column of plain numbers."""
+    if len(columns) < _MANY_COLUMNS:
+        return
+    texts = [(c, s) for c in columns if not c.readings and (s := c.text_series) is not None]
+    texts = [(c, s) for c, s in texts if len(s) and (is_empty(s[0]) or is_number(s[0]))]
+    for start in range(0, len(texts), _MANY_COLUMNS):
+        import polars as pl
+
+        batch, cells = zip(*texts[start : start + _MANY_COLUMNS], strict=True)
+        values = _cast(pl.concat(cells, rechunk=True), batch[0].origin)
+        if values is not None:
+            for column, its in zip(batch, values.reshape(len(batch), -1), strict=True):
+                column.remember(plain_numbers, its)
 
 
 def has_percent_signs(column: Column) -> bool:

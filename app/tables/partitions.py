@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 from app.errors import Invalid, RidgedError
@@ -133,11 +134,21 @@ def _split(whole: Partition, partition_bytes: int) -> list[Partition]:
 
 def _split_parquet(whole: Partition, partition_bytes: int) -> list[Partition]:
     with whole.path.open("rb") as file:
-        n_rows, n_values, n_bytes, largest_group = parquet_extent(file)
-    step = max(partition_bytes * n_rows // max(8 * n_values, n_bytes, 1), 1)
-    whole = replace(whole, n_passes=largest_group // (3 * partition_bytes) + 1)
-    spans = (range(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
-    return [replace(whole, span=span) for span in spans]
+        group_rows, n_values, n_bytes, largest_group = parquet_extent(file)
+    size = max(partition_bytes * sum(group_rows) // max(8 * n_values, n_bytes, 1), 1)
+    whole = replace(whole, n_passes=largest_group // (4 * partition_bytes) + 1)
+    return [replace(whole, span=span) for span in _group_spans(group_rows, size)]
+
+
+def _group_spans(group_rows: list[int], size: int) -> Iterator[range]:
+    """Runs of about `size` rows: small row groups joined, large ones cut evenly."""
+    start, n_rows = 0, sum(group_rows)
+    for end in accumulate(group_rows):
+        if end - start >= 0.7 * size or start < end == n_rows:
+            n_pieces = max(round((end - start) / size), 1)
+            cuts = [start + (end - start) * i // n_pieces for i in range(n_pieces + 1)]
+            yield from map(range, cuts, cuts[1:])
+            start = end
 
 
 def _text_spans(path: Path, size: int, line_end: bytes, quoted: bool) -> Iterator[range]:

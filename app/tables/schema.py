@@ -11,7 +11,7 @@ from app.tables.dates import read_dates
 from app.tables.features.calendar import trend
 from app.tables.features.scalars import read_booleans
 from app.tables.inference import Kind, is_identifier_by_name, kind_of
-from app.tables.numerals import has_percent_signs, read_numbers
+from app.tables.numerals import has_percent_signs, read_numbers, read_plain_together
 from app.tables.options import ColumnType
 from app.tables.table import Table
 
@@ -82,6 +82,7 @@ def settle_schema(table: Table, names: list[str], types: Mapping[str, ColumnType
     """Decide what each of these columns holds, where `types` does not say."""
     given = {table.require(name, "types"): kind for name, kind in types.items()}
     wanted, numeric = set(names), table.store.numeric_names
+    read_plain_together([table.column(name) for name in names if name not in numeric])
     kinds: dict[str, Kind] = {}
     for name in filter(wanted.__contains__, table.names):
         if name in given or not table.named:

@@ -18,7 +18,7 @@ from app.tables.column import Column, Origin
 from app.tables.dates import read_dates
 from app.tables.inference import kind_of
 from app.tables.limits import check_width
-from app.tables.numerals import EXACT_INTEGERS, is_number, read_numbers
+from app.tables.numerals import EXACT_INTEGERS, is_number, read_numbers, read_plain_together
 from app.tables.stores import FrameStore, ListStore, MatrixStore, Store, side_by_side
 
 if TYPE_CHECKING:
@@ -144,6 +144,7 @@ class Table:
                 for position in np.flatnonzero((np.abs(block) >= EXACT_INTEGERS).any(axis=0)):
                     self.numbers(names[position])  # refuses a cell that is at fault
         else:
+            read_plain_together([self.column(name) for name in names])
             columns = [read_numbers(self.column(name), decimals.get(name))[0] for name in names]
             block = side_by_side(columns, self.n_rows, spare)
         has_empty = bool(np.isnan(block.max(initial=0)))

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -88,6 +89,8 @@ def test_a_last_row_that_is_only_called_total_stays():
     [
         (",x\n0,1.5\n1,2.5\n", ["unnamed_1", "x"]),
         ("x\n1\n2\n", ["x"]),
+        ("text\nwin; call now\n", ["text"]),
+        (",a,b\n0,1,red\n\n1,2,blue\n2,3,red\n", ["unnamed_1", "a", "b"]),
         ("x^2,y\n1,2\n", ["x^2", "y"]),
         ("Spectra\ny,900,902\n1,2,3\n4,5,6\n", ["y", "900", "902"]),
         ("a,,,b\n1,2,3,4\n5,6,7,8\n", ["a", "unnamed_2", "unnamed_3", "b"]),
@@ -166,3 +169,11 @@ def test_csv_spectrum(shared_data):
             {n: table.column(n).written[i] or "" for n in table.names} for i in range(table.n_rows)
         ]
         assert rows == json.loads(path.with_suffix(".json").read_bytes()), path.name
+
+
+def test_a_wide_table_with_decimal_commas():
+    X = np.random.default_rng(0).normal(size=(5, 200))
+    columns = {f"w{j}": [str(x).replace(".", ",") for x in X[:, j]] for j in range(200)}
+    columns["w150"][2] += " €"
+    table = from_csv(as_csv(columns, ";"))
+    assert_array_equal(features(fit(table), table), X)

@@ -44,7 +44,7 @@ def arrow_bytes(file: IO[bytes]) -> int:
 class ParquetExtent(NamedTuple):
     """What a footer declares. Bytes are unpacked ones."""
 
-    n_rows: int
+    group_rows: list[int]
     n_values: int
     n_bytes: int
     largest_group_bytes: int
@@ -59,8 +59,10 @@ def parquet_extent(file: IO[bytes]) -> ParquetExtent:
         # Field numbers are those of parquet.thrift: row groups, their chunks, a chunk's metadata.
         groups = [[chunk[3] for chunk in group[1]] for group in footer[4]]
         sizes = [sum(abs(chunk[6]) for chunk in group) for group in groups]
+        if footer[3] != sum(abs(group[3]) for group in footer[4]):
+            raise damaged("Parquet")
         return ParquetExtent(
-            max(footer[3], sum(abs(group[3]) for group in footer[4])),
+            [abs(group[3]) for group in footer[4]],
             sum(abs(chunk[5]) for group in groups for chunk in group),
             sum(sizes),
             max(sizes, default=0),

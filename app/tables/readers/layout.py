@@ -82,7 +82,8 @@ def _regularity(sample: list[tuple[int, Row]]) -> float:
     """The share of rows that this delimiter splits into the same number of cells."""
     widths = Counter(len(row) for _, row in sample if not is_blank(row))
     width = max(widths, key=lambda width: (widths[width], width), default=1)
-    return widths[width] / widths.total() if width > 1 else 0.0
+    agreed = widths[width] >= min(2, widths.total())
+    return widths[width] / widths.total() if width > 1 and agreed else 0.0
 
 
 def _fit_header(header: Row, body: list[Row]) -> Row:

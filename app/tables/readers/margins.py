@@ -31,7 +31,7 @@ def find_header(rows: list[Row]) -> int:
         alone = n_filled == 1 and (filled[index][0] or width > 2)
         is_comment = rows[index][0].startswith("#") and len(rows[index]) != len(rows[used[-1]])
         set_apart = not all(map(any, filled[index : index + 6]))
-        narrow = 2 * n_filled <= width or (set_apart and n_filled == 2 < width)
+        narrow = 2 * n_filled <= width or (set_apart and filled[index][0] and n_filled == 2 < width)
         if width == 1 or not (alone or narrow or is_comment):
             cells = [cell for cell in rows[index] if cell.strip()]
             # A row of numbers is data, so what stands above it was the header after all.
