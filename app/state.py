@@ -15,6 +15,8 @@ from app.learning.kernels import KERNELS
 from app.learning.risk import Scoring
 from app.learning.solvers.factor import Factor, Summary
 
+SHORT = 1000  # values
+
 _STORABLE: dict[str, type] = {
     kind.__name__: kind
     for kind in (
@@ -25,20 +27,26 @@ _STORABLE: dict[str, type] = {
 }
 
 
-def dump(value: Any) -> Any:
+def dump(value: Any, name: str = "") -> Any:
+    """Each array left in the result becomes a synced file, so short ones are written as lists."""
     if is_dataclass(value):
-        members = {field.name: dump(getattr(value, field.name)) for field in fields(value)}
+        members = {f.name: dump(getattr(value, f.name), f.name) for f in fields(value)}
         return {"type": type(value).__name__, **members}
+    if isinstance(value, np.ndarray) and value.size <= SHORT and name != "coefficients":
+        values = value.ravel().tolist()
+        return {"type": "array", "dtype": value.dtype.name, "shape": list(value.shape), "values": values}
     if isinstance(value, list):
         return list(map(dump, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
 def load(stored: Any) -> Any:
-    if isinstance(stored, dict):
-        members = {name: load(value) for name, value in stored.items() if name != "type"}
-        return _STORABLE[stored["type"]](**members)
-    return list(map(load, stored)) if isinstance(stored, list) else stored
+    if not isinstance(stored, dict):
+        return list(map(load, stored)) if isinstance(stored, list) else stored
+    if stored["type"] == "array":
+        return np.array(stored["values"], stored["dtype"]).reshape(stored["shape"])
+    members = {name: load(value) for name, value in stored.items() if name != "type"}
+    return _STORABLE[stored["type"]](**members)
 
 
 def size(stored: Any) -> int:

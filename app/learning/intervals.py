@@ -88,7 +88,7 @@ class NoiseModel:
     clues: Array  # positions among [prediction, log distance, dense features]
     low: Array
     high: Array
-    coefficients: Array  # constant, then each clue, then each square
+    beta: Array  # constant, then each clue, then each square
 
     @classmethod
     def fit(cls, clues: Array, errors: Array) -> "NoiseModel":
@@ -112,7 +112,7 @@ class NoiseModel:
 
     def scale(self, clues: Array) -> Array:
         U = _to_unit_range(clues[:, self.clues], self.low, self.high)
-        scale: Array = np.exp(_terms(U) @ self.coefficients)
+        scale: Array = np.exp(_terms(U) @ self.beta)
         return scale
 
 

@@ -116,22 +116,12 @@ class _BlasThreads:
 
 @cache
 def _controller() -> Any:
-    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found too)
-
-    blas = ThreadpoolController().select(user_api="blas")
-    for library in blas.lib_controllers:
-        library.set_num_threads(min(library.num_threads, available_cores()))
-    return blas
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(available_cores() - 1, 1), thread_name_prefix="sweep")
-
-
-def size_blas_to_quota() -> None:
-    """BLAS counts the host's cores; hold it to the container's."""
-    _controller()
 
 
 _thread = _ThreadState()

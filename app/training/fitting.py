@@ -11,7 +11,6 @@ from app.learning import progress
 from app.learning.rows import Executor, Rows, run_here
 from app.learning.selection import Validator
 from app.learning.splits import EVERYTHING
-from app.learning.sweep import size_blas_to_quota
 from app.model import Model
 from app.tables.partitions import Partition
 from app.tables.table import Dataset
@@ -34,7 +33,6 @@ def train(
     scheduler: str | None = None,
 ) -> Model:
     started = time.perf_counter()
-    size_blas_to_quota()
     executing: AbstractContextManager[Executor] = nullcontext(run_here)
     if scheduler and not isinstance(data, Dataset):
         executing = cluster(scheduler)

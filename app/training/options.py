@@ -27,8 +27,8 @@ def _not_boolean(value: Any) -> Any:
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
-Names = Annotated[list[str], BeforeValidator(_listed)]
-Candidates = Annotated[list[NonNegative], Field(min_length=1, max_length=200)]
+Names = Annotated[list[str], Field(fail_fast=True), BeforeValidator(_listed)]
+Candidates = Annotated[list[NonNegative], Field(min_length=1, max_length=200, fail_fast=True)]
 Folds = Annotated[int, Field(ge=2, le=1000)]
 
 if TYPE_CHECKING:

@@ -15,7 +15,6 @@ from app.learning.rows import Rows
 from app.learning.solvers.factor import Factor, Summary
 from app.learning.solvers.primal import Primal
 from app.learning.solvers.spectrum import Spectrum
-from app.learning.sweep import size_blas_to_quota
 from app.model import Model
 from app.record import Diagnostics, Metrics
 from app.tables.partitions import Partition
@@ -34,7 +33,6 @@ def update(
             "Only a ridge model with squared loss and the direct solver, whose factor holds at "
             f"most {LARGEST_SUMMARY:,} values, can be updated. Fit this one again on all the rows."
         )
-    size_blas_to_quota()
     monitor.reserve(80 * len(summary.unit) * min(len(summary.unit), 2 * model.record.n_samples))
     intercept = model.record.params["fit_intercept"]
     factor, n_samples = summary.factor, model.record.n_samples

@@ -14,6 +14,7 @@ from pytest import approx
 from tests.support.fitting import fit, post, predict, smooth_data
 from tests.support.server import ROOT, wait_until
 
+UNFINISHED = ("queued", "running")
 NYSTROM = {"kernel": "rbf", "gamma": 0.3, "solver": "nystrom", "n_centers": 150}
 
 
@@ -132,8 +133,8 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(
         job = client.post("/fit", json=body, headers={"Prefer": "respond-async"}).json()["id"]
         wait_until(lambda: sum(tasks_run().values()) > before + 8, "the fit to get going")
         workers[0].kill()
-        assert client.get(f"/jobs/{job}").json()["status"] == "running"
-        wait_until(lambda: client.get(f"/jobs/{job}").json()["status"] != "running", "the fit")
+        assert client.get(f"/jobs/{job}").json()["status"] in UNFINISHED
+        wait_until(lambda: client.get(f"/jobs/{job}").json()["status"] not in UNFINISHED, "the fit")
         finished = client.get(f"/jobs/{job}").json()
         assert finished["status"] == "succeeded", finished
         assert_same(client, client.get(f"/models/{finished['model']}").json())

@@ -2,12 +2,12 @@
 
 The Gram matrix gives R quickly but squares the condition number. When a column is so nearly
 a mix of the others that digits are at risk, R comes from blockwise QR instead.
+SciPy is imported late, because a process that only predicts needs `Factor` but not SciPy.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, qr, solve_triangular
 
 from app.learning.arrays import ROUNDING, Array, require_finite
 from app.learning.features import Features
@@ -69,6 +69,8 @@ def _sizes(scatter: Array, weight: float, origin: Array, offset: Array) -> Array
 
 def _from_gram(problem: Primal) -> Factor | None:
     """None if a weak column is not plainly an exact mix of the others, as one-hot levels are."""
+    from scipy.linalg import lapack, solve_triangular
+
     moments, p = problem.moments, problem.width
     sizes = _sizes(np.diag(moments.xx), moments.weight, problem.origin, moments.x_offset)
     scaled = moments.xx / sizes / sizes[:, None]
@@ -103,6 +105,8 @@ def _from_gram(problem: Primal) -> Factor | None:
 
 def _upper(A: Array) -> Array:
     """R of A = QR, by LAPACK's recursive QR, which is several times faster on tall blocks."""
+    from scipy.linalg import lapack
+
     k = min(A.shape)
     R: Array = np.triu(lapack.dgeqrt(min(k, 32), A, overwrite_a=True)[0][:k])
     return R
@@ -125,6 +129,8 @@ def _triangle(problem: Primal) -> Array:
 
 def _from_triangle(origin: Array, intercept: bool, triangle: Array) -> Factor:
     """Its first row holds the means, and the others the centred rows; pivoting finds the rank."""
+    from scipy.linalg import qr
+
     p, weight = len(origin), float(require_finite(triangle)[0, 0] ** 2)
     mean = triangle[0, 1:] / triangle[0, 0] * intercept
     X, Y = np.hsplit(triangle[int(intercept) :, 1:], [p])

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from app.learning.arrays import Array, require_finite
 from app.learning.solvers.base import per_output
@@ -47,6 +46,8 @@ def _decompose(A: Array) -> tuple[Array, Array, Array]:
     V, sigma, Ut = np.linalg.svd(A.T, full_matrices=False)
     if not len(sigma) or sigma[-1] > 1e-7 * sigma[0]:
         return Ut.T, sigma, V
+    from scipy.linalg import lapack
+
     # Jacobi's method is slow, but blind to how unequal the columns' scales are.
     sigma, V, U, scale, _, _ = lapack.dgejsv(A.T, joba=2, jobu=0, jobv=0, jobr=0, jobp=1)
     return U, sigma * (scale[0] / scale[1]), V
