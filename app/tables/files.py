@@ -7,8 +7,9 @@ from typing import Literal
 from app.errors import Invalid, Unsupported
 from app.tables.cells import shown
 from app.tables.options import ReadOptions
+from app.tables.readers.arrow_extent import arrow_extent
 from app.tables.readers.charset import as_utf8
-from app.tables.readers.footprint import arrow_bytes, parquet_extent, workbook_bytes
+from app.tables.readers.footprint import parquet_extent, workbook_bytes
 from app.tables.readers.layout import sniff
 from app.tables.readers.margins import without_total
 from app.tables.readers.records import read_ndjson
@@ -111,7 +112,8 @@ def memory_needed(content: bytes | Path, format: Format) -> int:
             extent = parquet_extent(file)
             return 3 * extent.n_bytes + _CELL_BYTES * max(extent.n_values, sum(extent.group_rows))
         if format == "arrow":
-            return 8 * arrow_bytes(file)
+            n_values, n_bytes = arrow_extent(file)
+            return 3 * n_bytes + _CELL_BYTES * n_values
         if format == "xlsx":
             return 10 * workbook_bytes(file)
         head = file.read(1 << 16)

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -18,6 +19,7 @@ from tests.tables.formats import (
     codes,
     features,
     fit,
+    from_json,
     houses,
 )
 
@@ -126,3 +128,21 @@ def test_a_date_in_the_wrong_unit_is_refused():
     content = as_arrow({"at": pa.array([1_700_000_000_000_000], pa.timestamp("ms"))})
     with pytest.raises(Invalid, match="'at' has a date outside"):
         read(content, "arrow")
+
+
+def test_an_arrow_header_that_claims_petabytes_is_unparsable():
+    true_sizes = [n.to_bytes(8, "little") for n in (77, 77 * 8)]
+    content = as_arrow({"a": np.full(77, 0.5)})
+    for size in true_sizes:
+        content = content.replace(size, (2**55).to_bytes(8, "little"))
+    with pytest.raises(Unparsable, match="damaged"):
+        read(content, "arrow")
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "lz4", "zstd"])
+@pytest.mark.parametrize("write", ["write_ipc", "write_ipc_stream"])
+def test_arrow_as_polars_writes_it(write, compression):
+    frame = pl.DataFrame(houses()).with_columns(kind=pl.col("city").cast(pl.Categorical))
+    content = getattr(frame, write)(None, compression=compression).getvalue()
+    table, expected = read(content, "arrow"), from_json(houses() | {"kind": houses()["city"]})
+    assert (features(fit(table), table) == features(fit(expected), expected)).all()

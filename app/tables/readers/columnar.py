@@ -11,8 +11,8 @@ import polars as pl
 from app.errors import Invalid
 from app.tables.cells import shown
 from app.tables.column import Origin
-from app.tables.limits import MAX_OMITTED_CELLS
 from app.tables.options import ReadOptions
+from app.tables.readers.arrow_extent import FILE_MARK, arrow_extent
 from app.tables.readers.footprint import damaged
 from app.tables.table import Table
 
@@ -54,13 +54,10 @@ def read_parquet(
 
 
 def read_arrow(content: bytes, options: ReadOptions) -> Table:
-    read = pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream
+    arrow_extent(io.BytesIO(content))  # refuses sizes that cannot be true
+    read = pl.read_ipc if content.startswith(FILE_MARK) else pl.read_ipc_stream
     with parsing("Arrow"):
-        frame = read(io.BytesIO(content))
-        # Columns of nulls take no bytes, so a tiny file can claim any number of rows.
-        if frame.height * frame.width > 8 * frame.estimated_size() + MAX_OMITTED_CELLS:
-            raise damaged("Arrow")
-        frame = _simplified(frame)
+        frame = _simplified(read(io.BytesIO(content)))
     return Table.from_frame(frame, Origin(options))
 
 

@@ -1,4 +1,4 @@
-"""How much a file will unpack to, learned without unpacking it."""
+"""How much a Parquet or xlsx file will unpack to, learned without unpacking it."""
 
 import io
 import re
@@ -9,13 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
-import numpy as np
-
 from app.errors import TooLarge, Unparsable
 from app.tables.limits import MAX_OMITTED_CELLS, MAX_SHARED_TEXT
-
-_ZSTD, _LZ4 = 0xFD2FB528, 0x184D2204
-_GREATEST_RATIO = 50_000
 
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d{1,10})["']""")
 _SHARED_STRING_START = re.compile(rb"<(?:\w+:)?si[\s>/]")
@@ -27,18 +22,6 @@ def damaged(format_name: str) -> Unparsable:
         f"The file cannot be read as {format_name}: it is damaged, cut short, encrypted, repeats "
         "a column name or is in another format. Save it again, or send it under its real type."
     )
-
-
-def arrow_bytes(file: IO[bytes]) -> int:
-    """A compressed Arrow buffer is 8-byte aligned: its unpacked length, then the codec's mark."""
-    size = total = file.seek(0, io.SEEK_END)
-    for start in range(0, size, 1 << 22):
-        file.seek(start)
-        block = file.read((1 << 22) + 8)
-        words = np.frombuffer(block, "<u8", len(block) // 8)
-        lengths = words[:-1][np.isin(words[1:].astype(np.uint32), (_ZSTD, _LZ4))]
-        total += sum(n for n in lengths.tolist() if n < min(_GREATEST_RATIO * size, 2**48))
-    return total
 
 
 class ParquetExtent(NamedTuple):
