@@ -5,4 +5,4 @@ import os
 __version__ = "0.1.0"
 
 # NumPy and SciPy each load an OpenBLAS, whose idle threads would spin against each other.
-os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")

@@ -34,7 +34,12 @@ def dump(value: Any, name: str = "") -> Any:
         return {"type": type(value).__name__, **members}
     if isinstance(value, np.ndarray) and value.size <= SHORT and name != "coefficients":
         values = value.ravel().tolist()
-        return {"type": "array", "dtype": value.dtype.name, "shape": list(value.shape), "values": values}
+        return {
+            "type": "array",
+            "dtype": value.dtype.name,
+            "shape": list(value.shape),
+            "values": values,
+        }
     if isinstance(value, list):
         return list(map(dump, value))
     return value.item() if isinstance(value, np.generic) else value

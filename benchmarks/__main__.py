@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import re
+import sys
 
 from benchmarks.report import Comparison, Figure, describe_machine, print_tables
 
@@ -22,7 +23,9 @@ def main() -> None:
         rows: list[Comparison | Figure] = []
         for name, job in importlib.import_module(f"benchmarks.{suite}").JOBS.items():
             if re.search(arguments.only, name):
-                rows += job(name)
+                for row in job(name):
+                    print(row, file=sys.stderr, flush=True)
+                    rows.append(row)
         print_tables(rows)
 
 

@@ -1,5 +1,6 @@
 """Times work, and finds its peak memory. Linux only."""
 
+import importlib
 import multiprocessing
 import time
 from collections.abc import Callable, Iterable
@@ -45,7 +46,8 @@ def peak(pids: Iterable[int]) -> int:
     return sum(memory_status(pid, "VmHWM") for pid in pids)
 
 
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
-    """So that one side's memory, thread limits and crashes are not the other's."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+def in_new_process(function: Callable[..., T], *arguments: Any, first_import: str = "os") -> T:
+    """So that one side's memory, BLAS settings and crashes are not the other's."""
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, importlib.import_module, (first_import,)) as pool:
         return pool.submit(function, *arguments).result()

@@ -173,8 +173,8 @@ CASES = {
     "Ridge tuned, 30,000 × 40": tuned(30_000, 40),
     "Ridge tuned, wide: 700 × 9,000": tuned(700, 9000),
     "Ridge tuned, 150 targets, 20,000 × 200": tuned(20_000, 200, 150),
-    "Ridge tuned, 150 targets, the same": Case(
-        drawn(data.linear, 20_000, 200, 150),
+    "Ridge tuned, 150 targets, 5,000 × 200": Case(
+        drawn(data.linear, 5000, 200, 150),
         {"alpha": ALPHAS},
         "himalaya `RidgeCV`",
         himalaya_ridge,
@@ -273,7 +273,8 @@ def cost(name: str, ours: bool) -> Cost:
 def compare(name: str) -> Iterator[Comparison]:
     case = CASES[name]
     if "kin40k" not in name or data.PUBLIC.is_dir():
-        ours, peer = (measure.in_new_process(cost, name, side) for side in (True, False))
+        ours = measure.in_new_process(cost, name, True, first_import="app")
+        peer = measure.in_new_process(cost, name, False)
         yield Comparison(name, case.peer_name, ours, peer, case.target)
 
 

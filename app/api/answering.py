@@ -18,6 +18,7 @@ from app.api.replies import PlainReply
 from app.api.service import Service, service_of
 from app.registry.disk import discard
 from app.tables.table import Dataset
+from app.training.jobs.payload import TEXT_FORMATS
 
 INLINE_BYTES = 16 * 2**10
 INLINE_FLOPS, INLINE_OUTPUTS = 2e6, 5_000
@@ -32,7 +33,7 @@ async def respond(request: Request, question: Question) -> Response:
     inline = payload.format == "json" and isinstance(content, bytes) and len(content) < INLINE_BYTES
     if inline:
         query = question.read(None)
-    elif await asyncio.to_thread(payload.is_small):
+    elif payload.format in TEXT_FORMATS and await asyncio.to_thread(payload.is_small):
         async with service.computing:
             query = await asyncio.to_thread(question.read, None)
     else:

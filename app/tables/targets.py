@@ -50,6 +50,14 @@ class Targets:
             return self
         return Targets(self.names, _classes(self.names[0], self.classes + other.classes))
 
+    def require_two_classes(self) -> None:
+        """Of all the rows together: one partition may well hold a single class."""
+        if self.classes is not None and len(self.classes) < 2:
+            raise Invalid(
+                f"Target {shown(self.names[0])} has only the classes "
+                f"[{listed(self.classes)}]. A classifier needs rows of at least two."
+            )
+
     def present_in(self, table: Table) -> bool:
         return all(table.find(name) is not None for name in self.names)
 
@@ -59,11 +67,6 @@ class Targets:
         if self.classes is None:
             marks = {its: self.decimals[n] for n, its in found.items() if n in self.decimals}
             return table.number_block(list(found.values()), marks)[0]
-        if len(self.classes) < 2:
-            raise Invalid(
-                f"Target {shown(self.names[0])} has {counted(len(self.classes), 'label')}, and a "
-                "classifier needs at least two. Send rows of each class."
-            )
         column = table.column(found[self.names[0]])
         values, codes = column.distinct
         n_classes = len(self.classes)
@@ -75,7 +78,8 @@ class Targets:
                 f"is not one of the model's classes, {listed(self.classes)}. "
                 "Correct it or leave it empty.",
             )
-        coding = np.vstack([2 * np.eye(n_classes) - 1, np.full(n_classes, np.nan)])
+        coding = 2 * np.eye(n_classes + 1, max(n_classes, 1)) - 1
+        coding[-1] = np.nan
         return (coding[:, 1:] if n_classes == 2 else coding).take(positions[codes], axis=0)
 
     def state(self) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from app.training.roles import (
     labels_of,
     require_rows,
     unlabelled_notices,
-    weights_of,
+    weighted,
 )
 
 # Past this, a copy among the training rows moves a linear model's validation by under 0.2%.
@@ -76,9 +76,8 @@ class Prepared:
 
 def prepare(data: Dataset, options: FitOptions) -> Prepared:
     roles = Roles.of(data, options)
-    labels, weighted = labels_of(data), np.flatnonzero(weights_of(data, roles.weight))
-    require_rows(len(weighted))
-    labels = labels if len(weighted) == labels.n_rows else labels.take(weighted)
+    labels = labels_of(weighted(data, roles.weight)[0])
+    require_rows(labels.n_rows)
     targets = checked(Targets.fit(labels, roles.targets, options.task), options)
     usable = Usable.of(data, roles.weight, targets, options.target_transform)
     table = usable.table
@@ -156,6 +155,7 @@ def standardizes(options: FitOptions, named: bool) -> bool:
 
 def checked(targets: Targets, options: FitOptions) -> Targets:
     """Refuses the options that only the kind of target rules out."""
+    targets.require_two_classes()
     for option, is_set in (
         ("`loss` absolute", options.loss == "absolute"),
         ("`target_transform`", options.target_transform),

@@ -63,30 +63,33 @@ class Usable:
     def of(
         cls, data: Dataset, weight: str | None, targets: Targets, transform: Transform | None
     ) -> "Usable":
+        data, w, positions = weighted(data, weight)
         table, Y = data.X, targets.encode(labels_of(data))
-        w = weights_of(data, weight)
-        labelled = ~np.isnan(Y).any(axis=1)
-        positions = np.flatnonzero(labelled & (w > 0))
-        if len(positions) < len(Y):
-            table, Y, w = table.take(positions), Y[positions], w[positions]
-        Y = _transformed(Y, transform, positions)
-        return cls(table, Y, w, positions, int((~labelled).sum()))
+        unlabelled = np.isnan(Y).any(axis=1)
+        if n_unlabelled := int(np.count_nonzero(unlabelled)):
+            kept = np.flatnonzero(~unlabelled)
+            table, Y, w, positions = table.take(kept), Y[kept], w[kept], positions[kept]
+        return cls(table, _transformed(Y, transform, positions), w, positions, n_unlabelled)
 
 
 def labels_of(data: Dataset) -> Table:
     return data.X if data.y is None else data.y
 
 
-def weights_of(data: Dataset, column: str | None) -> Array:
+def weighted(data: Dataset, column: str | None) -> tuple[Dataset, Array, Array]:
+    """The rows of weight above 0, their weights, and their positions."""
     w = data.X.numbers(column) if column else data.weights
     if w is None:
-        return np.ones(data.X.n_rows)
+        return data, np.ones(data.X.n_rows), np.arange(data.X.n_rows)
     if (bad := np.flatnonzero(~(np.isfinite(w) & (w >= 0)))).size:
         raise Invalid(
             f"`sample_weight` is empty or negative in row {bad[0] + 1}. "
             "Every row needs a weight of 0 or more."
         )
-    return w
+    kept = np.flatnonzero(w)
+    if len(kept) < len(w):
+        data, w = Dataset(data.X.take(kept), data.y and data.y.take(kept)), w[kept]
+    return data, w, kept
 
 
 def features_of(encoded: Encoded, n_dense: int) -> Features:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from app.errors import Invalid
+from app.errors import Invalid, Notice
 from app.learning import lots, progress
 from app.learning.arrays import Array
 from app.learning.columns import ColumnStatistics
@@ -18,7 +18,14 @@ from app.tables.table import Dataset
 from app.tables.targets import Targets
 from app.training.options import FitOptions
 from app.training.preparation import Prepared, checked, placed, standardizes, test_span
-from app.training.roles import Roles, Usable, features_of, require_rows, unlabelled_notices
+from app.training.roles import (
+    Roles,
+    Usable,
+    features_of,
+    require_rows,
+    unlabelled_notices,
+    weighted,
+)
 
 TIMES_PER_PARTITION = 200  # quantiles of `order_by`, by which rows are ranked in time
 
@@ -62,11 +69,11 @@ def prepare_stream(
     first_targets = Targets.fit(first.X, roles.targets, options.task)
     task = "classification" if first_targets.classes else "regression"
     schema = settle_schema(first.X, roles.features, options.types or {})
-    notices, named = first.X.notices, first.X.named
+    named = first.X.named
     del first
     with progress.stage("reading", 0, 1):
         look = partial(_look, roles, schema, options.model_copy(update={"task": task}))
-        seen, targets, n_rows, n_unlabelled, times = executor(look, partitions, add)
+        seen, targets, n_rows, n_unlabelled, times, notices = executor(look, partitions, add)
     require_rows(n_rows)
     encoder = Encoder.from_survey(seen)
     loader = Loader(
@@ -83,7 +90,7 @@ def prepare_stream(
     test = None
     if options.test_size:
         rows, test = rows.select(~test_span(options)), rows.select(test_span(options))
-    notices = [*notices, *unlabelled_notices(n_unlabelled), *encoder.notices]
+    notices = [*dict.fromkeys(notices), *unlabelled_notices(n_unlabelled), *encoder.notices]
     return Prepared(encoder, targets, rows, test, standardizes(options, named), notices)
 
 
@@ -107,16 +114,17 @@ def collected(prepared: Prepared, options: FitOptions) -> Prepared:
 
 def _look(
     roles: Roles, schema: Schema, options: FitOptions, partition: Partition
-) -> tuple[Survey, Targets, int, int, list[Array]]:
+) -> tuple[Survey, Targets, int, int, list[Array], list[Notice]]:
     data = Dataset(partition.read())
-    targets = Targets.fit(data.X, roles.targets, options.task)
+    targets = Targets.fit(weighted(data, roles.weight)[0].X, roles.targets, options.task)
     usable = Usable.of(data, roles.weight, targets, options.target_transform)
     table, times = usable.table, []
     if roles.order_by and table.n_rows:
         shares = (np.arange(TIMES_PER_PARTITION) + 0.5) / TIMES_PER_PARTITION
         quantiles = np.quantile(table.ordinals(roles.order_by), shares)
         times.append(np.stack([quantiles, np.full_like(shares, table.n_rows)]))
-    return survey(schema, table, usable.w), targets, table.n_rows, usable.n_unlabelled, times
+    seen = survey(schema, table, usable.w)
+    return seen, targets, table.n_rows, usable.n_unlabelled, times, [*data.X.notices]
 
 
 def _ranked(times: list[Array]) -> Array | None:

@@ -65,6 +65,11 @@ def test_weight_zero_leaves_the_row_out(client, standardize):
     assert padded["validation"]["risk"] == approx(plain["validation"]["risk"])
 
 
+def test_a_class_at_weight_zero_does_not_exist(client):
+    record = fit(client, B[0], ["a", "a", "b", "c"], sample_weight=[1, 1, 1, 0])
+    assert record["classes"] == ["a", "b"]
+
+
 @pytest.mark.parametrize("alpha", [0, 1e-15])
 @pytest.mark.parametrize("options", [{}, {"kernel": "linear"}])
 def test_leave_one_out_without_a_penalty(client, alpha, options):

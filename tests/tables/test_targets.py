@@ -53,7 +53,9 @@ def test_y_matches_named_targets_by_position():
 def test_unusable_targets(columns, task, message):
     table = from_json(columns)
     with pytest.raises(Invalid, match=message):
-        Targets.fit(table, table.names, task).encode(table)
+        targets = Targets.fit(table, table.names, task)
+        targets.require_two_classes()
+        targets.encode(table)
 
 
 def test_an_unknown_class_is_refused_by_its_place():

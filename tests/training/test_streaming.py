@@ -87,6 +87,15 @@ def test_streamed_validation_agrees_with_memory(local, table, options):
     assert streamed["n_samples"] == approx(whole["n_samples"], rel=0.03)
 
 
+def test_each_file_may_hold_one_class(local, data_dir):
+    (data_dir / "sorted").mkdir()
+    for name, text in (("a", "0,low\n1,low\n"), ("b", "5,high\n\n,\n6,high\n"), ("c", "9,\n")):
+        (data_dir / f"sorted/{name}.csv").write_text("x,y\n" + text)
+    record = fit_source(local, "sorted/*.csv", task="classification")
+    assert predict(local, record, [{"x": 0}, {"x": 7}]).tolist() == ["low", "high"]
+    assert len(record["warnings"]) == 2  # the blank rows, and the row without a target
+
+
 def free_address():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"

@@ -15,6 +15,7 @@ from app.tables.numerals import EXACT_INTEGERS
 
 _UNUSUAL = (ValueError, RuntimeError, TypeError, LookupError, AttributeError)
 _CACHE_SIZED = 1 << 18
+_MOST_KEYS = 2000  # simdjson finds a key by scanning, which is quadratic over an object
 
 
 def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
@@ -24,13 +25,15 @@ def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
         import simdjson
 
         document: Any = simdjson.Parser().parse(body)
-        if not isinstance(document, simdjson.Object):
+        if not isinstance(document, simdjson.Object) or len(document) > _MOST_KEYS:
             return None
         reader = _Reader()
         fields: dict[str, Any] = {}
         for key in document:
             value: Any = document[key]
             if key == "X" and isinstance(value, simdjson.Object):
+                if len(value) > _MOST_KEYS:
+                    return None
                 fields[key] = {name: reader.column(value[name]) for name in value}
             elif key == "X" or (key == "y" and isinstance(value[0], simdjson.Array)):
                 fields[key] = reader.matrix(value)

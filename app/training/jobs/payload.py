@@ -17,6 +17,8 @@ from app.tables.partitions import PARTITION_BYTES, Partition, partition_files
 from app.tables.table import Dataset
 from app.training.jobs.supervision import BudgetedMonitor
 
+# Native readers can abort on a damaged file of another kind, so only workers open those.
+TEXT_FORMATS = (None, "json", "csv", "tsv", "ndjson")
 SPLITTABLE = ("csv", "tsv", "ndjson", "parquet")
 PARTITION_COPIES = 3  # As read, as encoded, and as a solver's or a reply's blocks.
 # Parsing JSON holds the text, a padded copy and an index, and then this much for each value.
