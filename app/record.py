@@ -1,5 +1,6 @@
 """What a fit reports about itself: the model record and the diagnostics."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -40,7 +41,8 @@ class HeldOutTest(BaseModel):
     n_samples: int
 
 
-class Column(BaseModel):
+@dataclass(slots=True)  # not a model, because a table may have tens of thousands
+class Column:
     name: str
     type: Literal["number", "category", "boolean", "date", "text"]
 

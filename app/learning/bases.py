@@ -136,9 +136,15 @@ class Fourier(Expansion):
         return 2 * n_columns * degree
 
     def terms(self, Z: Array) -> Array:
-        turn = np.exp(2j * np.pi * (Z % 1))
-        waves = np.cumprod(np.repeat(turn[:, None], self.degree, axis=1), axis=1)
-        return np.stack([waves.imag, waves.real], axis=2).reshape(-1, Z.shape[1])
+        waves = np.empty((len(Z), self.degree, 2, Z.shape[1]))
+        angle = 2 * np.pi * (Z - np.rint(Z))
+        sine, cosine = np.sin(angle), np.cos(angle)
+        waves[:, 0, 0], waves[:, 0, 1] = sine, cosine
+        for k in range(1, self.degree):  # the angle-sum formulas
+            last_sine, last_cosine = waves[:, k - 1, 0], waves[:, k - 1, 1]
+            np.add(last_sine * cosine, last_cosine * sine, out=waves[:, k, 0])
+            np.subtract(last_cosine * cosine, last_sine * sine, out=waves[:, k, 1])
+        return waves.reshape(-1, Z.shape[1])
 
     def term_names(self, names: list[str]) -> list[str]:
         harmonics = range(1, self.degree + 1)

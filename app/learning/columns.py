@@ -44,6 +44,6 @@ def middle(A: Array) -> Array:
 
 def safe_origin(A: Array) -> Array:
     """What to subtract before squaring: zeros if all columns are near enough to 0 already."""
-    origin = middle(A)
-    far = np.abs(origin) > 8 * np.abs(A - origin).mean(axis=0)
-    return origin if far.any() else np.zeros_like(origin)
+    some = A[:: max(len(A) // 32, 1)]
+    far = np.abs(some[0]) > 8 * np.ptp(some, axis=0)
+    return middle(A) if far.any() else np.zeros(A.shape[1])

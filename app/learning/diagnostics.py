@@ -48,7 +48,7 @@ def learning_curve(
 ) -> LearningCurve:
     """Refits on up to `largest` validation rows and scores the others; then the `whole` fit."""
     pool, points = selection.trial.rows, []
-    later = Span(float(np.quantile(pool.lot, 2 / 3, method="higher")), 1)
+    later = Span(float(np.sort(pool.lot)[2 * len(pool) // 3]), 1)
     known, scored = pool.select(~later), pool.select(later).sample(max(2 * largest, 300))
     known = known.sample(largest)
     for size in (len(known) // 9, len(known) // 3, len(known)):

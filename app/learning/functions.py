@@ -9,9 +9,9 @@ from app.learning.arrays import Array
 from app.learning.bases import Basis
 from app.learning.features import Features
 from app.learning.kernels import Kernel
-from app.learning.sweep import BLOCK_VALUES, block_rows, each, slices
+from app.learning.sweep import block_rows, each, slices
 
-TILE = 256  # rows and columns of a block of kernel values
+TILE = 312  # a side of a block of kernel values: it stays in L2, yet pays for taking the GIL
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class KernelFunction:
     def on_block(self, X: Features) -> Array:
         left = self.space.left(X)
         values = np.zeros((len(X), len(self.intercept)))
-        for centres in slices(len(self.centres), max(BLOCK_VALUES // len(X), TILE)):
+        for centres in slices(len(self.centres), max(TILE**2 // len(X), TILE)):
             values += self.space.kernel.pair(left, self.right[centres]) @ self.coefficients[centres]
         return values + self.intercept
 

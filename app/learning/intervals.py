@@ -93,7 +93,8 @@ class NoiseModel:
     @classmethod
     def fit(cls, clues: Array, errors: Array) -> "NoiseModel":
         n, size = len(errors), float(errors.mean()) or 1e-300
-        low, high = np.quantile(clues[:1000], [0.005, 0.995], axis=0)
+        ordered = np.sort(clues[:400], axis=0)
+        low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
         U = _to_unit_range(clues, low, high)
         ranks = np.argsort(np.argsort(errors)) / n - 0.5
         strength = np.maximum(_evidence(U, ranks), _evidence((U - U.mean(axis=0)) ** 2, ranks))
@@ -141,7 +142,7 @@ class Intervals:
             for prediction, error in zip(predictions.T, errors.T, strict=True)
         ]
         spread = np.abs(rows.Y - rows.Y.mean(axis=0)).mean(axis=0)
-        usual = float(np.quantile(distance, 0.98)) or 1.0
+        usual = float(np.sort(distance)[-1 - len(distance) // 50]) or 1.0
         shape = cls(remoteness, usual, noise, spread, np.empty(0))
         scores = np.sort(errors / shape._scale(predictions, distance, rows.X), axis=0)
         return cls(remoteness, usual, noise, spread, scores)

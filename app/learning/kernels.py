@@ -16,6 +16,8 @@ from app.errors import Invalid
 from app.learning.arrays import Array
 
 LOG2_E = math.log2(math.e)  # NumPy's exp2 is much faster than its exp
+# By a float's size: kernel values stay above 2 to the minus this, and so do not turn subnormal.
+MOST_HALVINGS = {4: 60, 8: 400}
 
 Pullback = Callable[[Array], Array]
 
@@ -173,7 +175,7 @@ class Laplacian(Stationary):
 
 @dataclass(frozen=True)
 class Radial(Stationary):
-    """A function of r² = Σ γⱼ(xⱼ−zⱼ)². One matrix product gives a block of stretch·r²."""
+    """A function of r² = Σ γⱼ(xⱼ−zⱼ)². One matrix product gives a block of −stretch·r²."""
 
     power = 2
 
@@ -195,7 +197,7 @@ class Radial(Stationary):
 
     def right(self, Z: Array) -> Array:
         Z = Z * np.sqrt(self.gamma * self.stretch)
-        return np.column_stack([-2 * Z, np.ones(len(Z)), np.einsum("ij,ij->i", Z, Z)])
+        return np.column_stack([2 * Z, -np.ones(len(Z)), -np.einsum("ij,ij->i", Z, Z)])
 
     def pair(self, left: Array, right: Array) -> Array:
         return self.profile(_squared_distances(left, right))
@@ -225,6 +227,15 @@ class Rbf(Radial):
     @property
     def stretch(self) -> float:
         return LOG2_E
+
+    def pair(self, left: Array, right: Array) -> Array:
+        # Near the origin nothing cancels or underflows, which leaves one product and one pass.
+        farthest = 2 * (left[:, -2].max() - right[:, -1].min())
+        if farthest > MOST_HALVINGS[left.itemsize]:
+            return super().pair(left, right)
+        exponent: Array = left @ right.T
+        np.exp2(exponent, out=exponent)
+        return exponent
 
     def profile(self, squared: Array) -> Array:
         return _halved(squared)
@@ -274,18 +285,18 @@ class Matern(Radial):
 
 def _squared_distances(left: Array, right: Array) -> Array:
     """‖x‖² − 2x·z + ‖z‖² cancels for near pairs, so those are worked out from differences."""
-    squared: Array = left @ right.T
+    squared: Array = -left @ right.T
     doubtful = left[:, -2:-1] * (1e-7 if left.itemsize == 8 else 1e-5)
     if squared.min() <= doubtful.max():
         i, j = np.divmod(np.flatnonzero(squared <= doubtful), len(right))
-        gaps = left[i, :-2] + right[j, :-2] / 2
+        gaps = left[i, :-2] - right[j, :-2] / 2
         squared[i, j] = np.einsum("ij,ij->i", gaps, gaps)
     return squared
 
 
 def _halved(times: Array) -> Array:
-    """2^−times, in place, and never so small that arithmetic turns subnormal and slow."""
-    most = 400 if times.itemsize == 8 else 50
+    """2^−times, in place."""
+    most = MOST_HALVINGS[times.itemsize]
     if times.max() > most:
         times.clip(-most, most, out=times)
     return np.exp2(np.negative(times, out=times), out=times)

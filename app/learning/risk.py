@@ -37,13 +37,15 @@ class Errors:
         mine = self._by_alpha()
         return replace(self, **{k: np.hstack([v, getattr(other, k)]) for k, v in mine.items()})
 
-    def at(self, shard: int, alpha: Array) -> "Errors":
-        """One shard at each target's own alpha. A classifier's targets share theirs."""
-        rows = {name: value[shard : shard + 1] for name, value in vars(self).items()}
-        for name, value in self._by_alpha().items():
-            width = value.shape[2]
-            rows[name] = value[shard, np.resize(alpha, width), np.arange(width)][None, None]
-        return Errors(**rows)
+    def at(self, alpha: Array, shards: Array) -> "Errors":
+        """Only those shards, each at its own alphas (S, t). A classifier's targets share theirs."""
+        chosen = {}
+        for name, value in vars(self).items():
+            if value.ndim == 3:
+                own = alpha if value.shape[2] == alpha.shape[1] else alpha[:, :1]
+                value = np.take_along_axis(value, own[:, None], axis=1)
+            chosen[name] = np.where(shards, value.T, 0).T
+        return Errors(**chosen)
 
     @property
     def variance(self) -> Array:

@@ -118,19 +118,18 @@ class Validator:
         for index, candidate in enumerate(candidates):
             with progress.stage(None, index / len(candidates), (index + 1) / len(candidates)):
                 trials.append(self._trial(candidate))
-            if index - self._best(trials)[0] >= patience:
+            winners, alphas = self._best(trials)
+            if index - winners[-1] >= patience:
                 break
-        shard_of = self._scorer.shard_of(trials[0].rows.lot)
+        shard = self._scorer.shard_of(trials[0].rows.lot)
         residuals, parts = np.empty(trials[0].rows.Y.shape), []
-        for shard in range(SHARDS):
-            winner, alpha = self._best(trials, without=shard)
-            parts.append(trials[winner].errors.at(shard, alpha))
-            members = np.flatnonzero(shard_of == shard)[:, None]
-            residuals[members[:, 0]] = trials[winner].residuals[
-                members, alpha, np.arange(len(alpha))
-            ]
-        winner, alpha = self._best(trials)
-        return Selection(trials[winner], alpha, reduce(add, parts), residuals)
+        for winner in set(winners[:SHARDS].tolist()):
+            trial, won = trials[winner], winners[:SHARDS] == winner
+            own = alphas[:SHARDS] * won[:, None]
+            parts.append(trial.errors.at(own, won))
+            at_own = np.take_along_axis(trial.residuals, own[shard, None], axis=1)[:, 0]
+            np.copyto(residuals, at_own, where=won[shard, None])
+        return Selection(trials[winners[-1]], alphas[-1], reduce(add, parts), residuals)
 
     @property
     def _kept_rows(self) -> int:
@@ -144,18 +143,22 @@ class Validator:
         n_scored = len(self.rows) * (1 - scored.start / scored.end)
         return _Scorer(self.scoring, scored, self._kept_rows / n_scored)
 
-    def _best(self, trials: list[Trial], without: int | None = None) -> tuple[int, Array]:
-        """The winning trial, and each target's alpha in it. Near ties go to the earlier trial."""
-        losses = [self._losses(trial, without) for trial in trials]
-        totals = np.array([loss.min(axis=0).sum() for loss in losses])
-        winner = int(np.argmax(totals <= totals.min() * (1 + 1e-3) + 1e-14 * totals[0]))
-        return winner, losses[winner].argmin(axis=0)
+    def _best(self, trials: list[Trial]) -> tuple[Array, Array]:
+        """Without each shard, and last with all: the winning trial, and its alpha for each target.
 
-    def _losses(self, trial: Trial, without: int | None = None) -> Array:
-        """(A, t). A classifier's scores are compared, so they must be shrunk alike."""
-        losses: Array = trial.errors.fit_loss[np.arange(SHARDS) != without].sum(axis=0)
+        Near ties go to the earlier trial.
+        """
+        losses = [self._losses(trial) for trial in trials]
+        totals = np.array([loss.min(axis=1).sum(axis=1) for loss in losses])
+        winners = np.argmax(totals <= totals.min(axis=0) * (1 + 1e-3) + 1e-14 * totals[0], axis=0)
+        alphas = np.array([loss.argmin(axis=1) for loss in losses])
+        return winners, alphas[winners, np.arange(SHARDS + 1)]
+
+    def _losses(self, trial: Trial) -> Array:
+        """(shards + 1, A, t). A classifier's scores are compared, so they must be shrunk alike."""
+        losses = np.tensordot(1 - np.eye(SHARDS + 1, SHARDS), trial.errors.fit_loss, 1)
         if self.scoring.n_classes:
-            losses[:] = losses.mean(axis=1, keepdims=True)
+            losses[:] = losses.mean(axis=2, keepdims=True)
         return np.where(np.isnan(losses), np.inf, losses)
 
     def _trial(self, candidate: Candidate) -> Trial:
@@ -183,7 +186,7 @@ class Validator:
     def _beyond_the_edge(self, trial: Trial) -> Array | None:
         """More alphas, on a side where the loss still falls at the end of the grid."""
         order = np.argsort(trial.alphas[:, 0])
-        alphas, losses = trial.alphas[order, 0], self._losses(trial)[order]
+        alphas, losses = trial.alphas[order, 0], self._losses(trial)[-1, order]
         for edge, inner in ((0, 1), (-1, -2)):
             is_best = losses[edge] == losses.min(axis=0)
             if (is_best & (losses[edge] < 0.995 * losses[inner])).any():

@@ -13,7 +13,7 @@ from app.learning.solvers.base import LARGEST_FACTORISATION, Solver
 from app.learning.solvers.dual import KernelSpectral
 from app.learning.solvers.exact import KernelCG, KernelCholesky
 from app.learning.solvers.nystrom import Nystrom
-from app.learning.solvers.preconditioner import BYTES_PER_ROW
+from app.learning.solvers.preconditioner import neighbours_for
 from app.training.options import FitOptions
 from app.training.plan import stopping_of
 
@@ -54,7 +54,7 @@ def choose_solver(
             return direct
         if name == "auto" and n <= CHOLESKY and direct.memory <= memory:
             return direct
-        cg_per_row = per_row + BYTES_PER_ROW
+        cg_per_row = per_row + 16 * neighbours_for(n)
         wanted = min(PRECONDITIONER_RANK, n // 12 + 50)
         rank = min(wanted, (memory - n * cg_per_row) // (8 * n + 32 * wanted))
         if name == "cg" or (n <= EXACT_CG and rank >= 50):

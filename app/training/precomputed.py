@@ -22,16 +22,18 @@ def with_positions(X: Features, positions: Array, n_sent: int) -> Features:
             f"{n_sent:,} rows and {X.width:,} columns. Send k(xᵢ, xⱼ) for every pair of rows."
         )
     K = X.dense if len(positions) == n_sent else X.dense[:, positions]
-    slack = TOLERANCE * max(K.max(), -K.min(), 1e-290)
+    size = max(np.abs(K.diagonal()).max(), np.abs(K[0]).max(), 1e-290)
+    slack = TOLERANCE * size
     for rows in slices(len(K), 256):
-        if (uneven := np.argwhere(np.abs(K[rows] - K[:, rows].T) > slack)).size:
-            i, j = positions[[rows.start + uneven[0, 0], uneven[0, 1]]] + 1
+        gaps = np.abs(K[rows, : rows.stop] - K[: rows.stop, rows].T)
+        if gaps.max() > slack:
+            i, j = positions[np.argwhere(gaps > slack)[0] + (rows.start, 0)] + 1
             raise Invalid(
                 f"A precomputed kernel must be symmetric, but row {i}, column {j} differs from "
                 f"row {j}, column {i}. Send the rows and columns in the same order."
             )
     try:
-        PanelCholesky(len(K), lambda part: K[part.start :, part].copy(), slack * len(K) ** 0.5)
+        PanelCholesky(len(K), lambda part: K[part.start :, part] / size, TOLERANCE * len(K) ** 0.5)
     except np.linalg.LinAlgError:
         raise Invalid(
             "A precomputed kernel must be positive semidefinite, but this one has a negative "

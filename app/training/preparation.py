@@ -120,7 +120,10 @@ def placed(
     n, is_split = len(Y), options.cv != "none" or options.test_size > 0
     is_linear = options.methods == ["ridge"]
     ample = n > max(AMPLE_ROWS, AMPLE_ROWS_PER_FEATURE * X.width) and not options.basis
-    needs_order = is_split or options.solver in ("sgd", "nystrom") or not is_linear
+    samples = options.solver in ("sgd", "nystrom") or (
+        not is_linear and options.kernel != "precomputed"
+    )
+    needs_order = is_split or samples
     needs_order |= bool(options.early_stopping)
     draw = lots.shuffled(n, options.seed) if needs_order else np.broadcast_to(0.5, n)
     rows = Rows(X, Y, w, draw if lot is None else lot, draw)

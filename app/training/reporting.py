@@ -66,7 +66,7 @@ def assemble(
     record = FitRecord(
         params=outcome.params(prepared, options, solution),
         n_samples=n_samples,
-        columns=[Column(name=name, type=kind) for name, kind in prepared.encoder.columns],
+        columns=[Column(name, kind) for name, kind in prepared.encoder.columns],
         targets=prepared.targets.names,
         classes=prepared.targets.classes,
         **described(function, prepared.encoder),

@@ -68,9 +68,13 @@ class Solver(ABC):
         return None
 
 
-def statistical_tolerance(alpha: float, typical_diagonal: float) -> float:
+def middle_alpha(alpha: Array) -> float:
+    return float(np.sqrt(alpha.min()) * np.sqrt(alpha.max()))
+
+
+def statistical_tolerance(alpha: Array, typical_diagonal: float) -> float:
     """A solver error that is small beside the noise, whose share of y is about √(α/k(x, x))."""
-    return float(np.clip(0.03 * np.sqrt(alpha / typical_diagonal), 1e-6, 2e-3))
+    return float(np.clip(0.04 * np.sqrt(middle_alpha(alpha) / typical_diagonal), 1e-6, 2e-3))
 
 
 def per_output(alphas: Array, n_targets: int) -> Array:

@@ -20,6 +20,7 @@ from app.learning.solvers.base import (
     Solver,
     Stopping,
     grid_around,
+    middle_alpha,
     per_output,
     statistical_tolerance,
 )
@@ -58,7 +59,7 @@ class ExactKernel(Solver):
         return grid_around(0.03 * self.trace / len(self.rows), ratio=5, each_side=2)
 
     def rough_tolerance(self, alpha: Array) -> float:
-        return statistical_tolerance(alpha.min(), self.trace / len(self.rows))
+        return statistical_tolerance(alpha, self.trace / len(self.rows))
 
     def tolerates_float32(self, alpha: float) -> bool:
         return 1e-20 < SINGLE_PRECISION_ALPHA * self.trace < alpha < 1e20
@@ -69,7 +70,7 @@ class ExactKernel(Solver):
         V = V * self.root
         size = np.abs(V).max(axis=0) + 1e-300
         V = (V / size).astype(dtype, order="C")
-        tiles = slices(len(V), TILE if dtype is np.float64 else 3 * TILE // 2)
+        tiles = slices(len(V), TILE if dtype is np.float64 else TILE * 7 // 5)
 
         def strip(i: int) -> Array:
             rows, part = tiles[i], np.zeros(V.shape)
@@ -99,7 +100,7 @@ class ExactKernel(Solver):
         U, KU, R = np.zeros_like(B), np.zeros_like(B), B
         error, iterations = 1.0, 0
         while error > tol and iterations < limit:
-            goal = max(tol / error / 2, 2e-4 if dtype is np.float32 else 0)
+            goal = max(tol / error / (1 if rough else 2), 2e-4 if dtype is np.float32 else 0)
             shares = np.log([error, error * goal]) / np.log(tol / 4 + 1e-17)
             with progress.stage(None, *np.clip(shares, 0, 1)):
                 step, taken, _ = conjugate_gradients(
@@ -109,7 +110,7 @@ class ExactKernel(Solver):
             KU = self.product(U)
             R = self._centred(B - KU - alpha * U)
             error, previous = float((np.linalg.norm(R, axis=0) / sizes).max()), error
-            if rough and error < 10 * tol:
+            if rough and error < 5 * tol:
                 break
             if error > previous / 4:
                 if dtype is np.float64:
@@ -130,7 +131,7 @@ class ExactKernel(Solver):
 
     def _preconditioner(self, alpha: Array) -> Operator:
         """One inverse, at the middle alpha, serves all columns. It keeps Σc = 0."""
-        inverse = self.inverse(float(np.sqrt(alpha.min()) * np.sqrt(alpha.max())))
+        inverse = self.inverse(middle_alpha(alpha))
         ones = inverse(self.root)
         border = ones / (self.root.T @ ones) * self.intercept
 
@@ -146,7 +147,7 @@ class KernelCholesky(ExactKernel):
     """Factors in float32, twice as fast and half as large; a few float64 steps restore the rest."""
 
     def passes(self, alpha: Array, rough: bool) -> tuple[float, Precision]:
-        single = rough and self.tolerates_float32(alpha.min())
+        single = rough and self.tolerates_float32(middle_alpha(alpha))
         return self.rough_tolerance(alpha) if rough else 1e-10, np.float32 if single else np.float64
 
     def inverse(self, alpha: float) -> Callable[[Array], Array]:
@@ -200,7 +201,7 @@ class KernelCG(ExactKernel):
 
     def passes(self, alpha: Array, rough: bool) -> tuple[float, Precision]:
         tol = self.stopping.tolerance(self.rough_tolerance(alpha) if rough else ACCEPTED_RESIDUAL)
-        return tol, np.float32 if self.tolerates_float32(alpha.min()) else np.float64
+        return tol, np.float32 if self.tolerates_float32(middle_alpha(alpha)) else np.float64
 
     def inverse(self, alpha: float) -> Callable[[Array], Array]:
         landmarks = np.argsort(self.rows.draw)[: self.rank]

@@ -87,7 +87,7 @@ class Nystrom(Solver):
                 multiply,
                 precondition,
                 np.tile(cross, len(alphas)),
-                self.stopping.tolerance(statistical_tolerance(alpha.min(), self.typical_diagonal)),
+                self.stopping.tolerance(statistical_tolerance(alpha, self.typical_diagonal)),
                 self.stopping.max_iter or 200,
             )
         intercept = np.tile(y_mean, len(alphas)) - K_mean @ dual

@@ -5,17 +5,29 @@ each group of similar rows is regressed on its nearest earlier rows (Vecchia), g
 G with E⁻¹ ≈ GᵀG. With B = G·L, Woodbury's identity gives Gᵀ(I − B(I + BᵀB)⁻¹Bᵀ)G.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, cholesky
-from scipy.sparse import csr_array
 
 from app.learning.arrays import Array, require_finite
 from app.learning.functions import KernelSpace
 from app.learning.solvers.cholesky import inverse_cholesky, shifted_until_definite
-from app.learning.sweep import each, slices, sweep
+from app.learning.sweep import slices, sweep
 
-TYPICAL_GROUP, LARGEST_GROUP, NEIGHBOURS = 48, 128, 256
-BYTES_PER_ROW = 24 * (LARGEST_GROUP + NEIGHBOURS)
+GROUP_SHARE, LARGEST_GROUP_SHARE = 0.2, 0.4  # of the number of neighbours
+
+
+def neighbours_for(n_rows: int) -> int:
+    """More rows make an iteration dearer, and so pay for a better preconditioner."""
+    return int(np.clip(n_rows // 56, 200, 640))
+
+
+@dataclass(frozen=True)
+class _Group:
+    rows: slice
+    used: Array  # the rows that it leans on, then its own
+    whitener: Array  # its rows of G, in those columns
 
 
 class LowRankVecchia:
@@ -24,25 +36,35 @@ class LowRankVecchia:
     ) -> None:
         """`noise` is each row's addition to the diagonal; `landmarks` are the sampled rows."""
         self.space, n = space, len(left)
-        leaders = np.asfortranarray(right[landmarks[: n // TYPICAL_GROUP + 1]])
+        self.neighbours = neighbours_for(n)
+        n_groups = int(n / (GROUP_SHARE * self.neighbours)) + 1
+        leaders = np.asfortranarray(right[landmarks[:n_groups]])
         leader = space.matrix(left, leaders).argmax(axis=1)
         self.order = np.argsort(leader, kind="stable")
         self.left, self.right = left[self.order], np.asfortranarray(right[self.order])
         self.noise = noise[self.order]
         self.B = self._low_rank(left[landmarks], np.asfortranarray(right[landmarks]))
-        self.G = self._whiten(_groups(np.bincount(leader)))
+        largest = int(LARGEST_GROUP_SHARE * self.neighbours)
+        self.groups = self._whiten(_groups(np.bincount(leader), largest))
         inner = self.B.T @ self.B
         inner[np.diag_indices(len(inner))] += 1 + 1e-15 * np.trace(inner)
         self.inner = cho_factor(inner.T, overwrite_a=True)
 
     def solve(self, R: Array) -> Array:
-        white, blocks = self.G @ R[self.order], slices(len(R), 512)
-        broad = sweep(lambda rows: white[rows].T @ self.B[rows], blocks).T
-        broad = cho_solve(self.inner, broad, check_finite=False)
-        each(lambda rows: np.subtract(white[rows], self.B[rows] @ broad, out=white[rows]), blocks)
-        solution = np.empty_like(R)
-        solution[self.order] = self.G.T @ white
-        return solution
+        R, white = R[self.order], np.empty_like(R)
+
+        def whiten(group: _Group) -> Array:
+            white[group.rows] = group.whitener @ R[group.used]
+            broad: Array = white[group.rows].T @ self.B[group.rows]
+            return broad
+
+        def colour(group: _Group) -> list[tuple[Array, Array]]:
+            rest = white[group.rows] - self.B[group.rows] @ broad
+            return [(self.order[group.used], group.whitener.T @ rest)]
+
+        broad = cho_solve(self.inner, sweep(whiten, self.groups).T, check_finite=False)
+        rows, parts = map(np.concatenate, zip(*sweep(colour, self.groups), strict=True))
+        return np.column_stack([np.bincount(rows, part) for part in parts.T])
 
     def _low_rank(self, left: Array, right: Array) -> Array:
         corner = require_finite(self.space.matrix(left, right))
@@ -52,41 +74,38 @@ class LowRankVecchia:
         L: Array = blas.dtrsm(1, upper, columns.T, trans_a=1, overwrite_b=1).T
         return L
 
-    def _whiten(self, groups: list[slice]) -> csr_array:
+    def _whiten(self, spans: list[slice]) -> list[_Group]:
         """Builds G and turns L into G·L in place: last groups first, as each reads earlier rows."""
-        done: dict[int, tuple[Array, Array]] = {}
-        for batch in slices(len(groups), 32)[::-1]:
-            for group, used, whitener, rows in sweep(lambda g: [self._regress(g)], groups[batch]):
-                self.B[group], done[group.start] = rows, (used, whitener)
-        parts = [done[group.start] for group in groups]
-        values = np.concatenate([whitener.ravel() for _, whitener in parts])
-        columns = np.concatenate([np.tile(used, len(whitener)) for used, whitener in parts])
-        counts = np.concatenate([np.full(len(whitener), len(used)) for used, whitener in parts])
-        return csr_array((values, columns, np.append(0, np.cumsum(counts)).astype(np.int32)))
+        groups = []
+        for batch in slices(len(spans), 32)[::-1]:
+            for group, rows in sweep(lambda span: [self._regress(span)], spans[batch]):
+                self.B[group.rows] = rows
+                groups.append(group)
+        return groups
 
-    def _regress(self, group: slice) -> tuple[slice, Array, Array, Array]:
-        """The rows that the group leans on, its rows of G, and its rows of G·L."""
-        pair, earlier = self.space.kernel.pair, np.arange(group.start, dtype=np.int32)
-        if len(earlier) > NEIGHBOURS:
+    def _regress(self, group: slice) -> tuple[_Group, Array]:
+        """The group's rows of G, and of G·L."""
+        pair, earlier = self.space.kernel.pair, np.arange(group.start)
+        if len(earlier) > self.neighbours:
             parts = slices(len(earlier), 1024)
             likeness = np.concatenate(
                 [pair(self.left[group], self.right[p]).max(axis=0) for p in parts]
             )
-            earlier = earlier[np.argpartition(-likeness, NEIGHBOURS)[:NEIGHBOURS]]
-        used = np.append(earlier, np.arange(group.start, group.stop, dtype=np.int32))
+            earlier = earlier[np.argpartition(-likeness, self.neighbours)[: self.neighbours]]
+        used = np.append(earlier, np.arange(group.start, group.stop))
         L, K = self.B[used], require_finite(pair(self.left[used], self.right[used]))
         E = K - L @ L.T + np.diag(self.noise[used])
         whitener = shifted_until_definite(
             lambda shift: inverse_cholesky(E + shift * np.eye(len(E))), 1e-11 * K.max() + 1e-100
         )[len(earlier) :].copy()
-        return group, used, whitener, whitener @ L
+        return _Group(group, used, whitener), whitener @ L
 
 
-def _groups(sizes: Array) -> list[slice]:
+def _groups(sizes: Array, largest: int) -> list[slice]:
     starts = (np.cumsum(sizes) - sizes).tolist()
     return [
         slice(start + part.start, start + part.stop)
         for start, size in zip(starts, sizes.tolist(), strict=True)
         if size
-        for part in slices(size, LARGEST_GROUP)
+        for part in slices(size, largest)
     ]

@@ -127,9 +127,9 @@ class Primal:
         def sums(X: Features, block: Rows) -> tuple[float, Array, Array, Array, Array]:
             root = np.sqrt(block.w)
             X = X.weighted(root)
-            Y = np.column_stack([root, (block.Y - y_origin) * root[:, None]])
-            yy = np.einsum("ij,ij->j", Y, Y)
-            return yy[0], root @ Y[:, 1:], square_rows(X), X.transposed_times(Y), yy[1:]
+            Y = np.vstack([root, (block.Y - y_origin).T * root])
+            yy = np.vecdot(Y, Y)
+            return yy[0], Y[1:] @ root, square_rows(X), X.transposed_times(Y.T), yy[1:]
 
         weight, y_sum, xx, xy, yy = self.sweep(sums, self.n_targets, square_parts)
         x_offset, y_offset = xy[:, 0] / weight * self.intercept, y_sum / weight * self.intercept
