@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 EXTRAS := dask test bench
 
 .PHONY: serve test lint format bench lock
-.PRECIOUS: $(VENV)/.%-installed
+.PRECIOUS: $(VENV)/.%-installed .venv-%/.installed
 
 serve: $(VENV)/.service-installed
 	$(BIN)/ridged serve $(ARGS)
@@ -23,7 +23,7 @@ format: $(VENV)/.test-installed
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-bench: $(VENV)/.bench-installed
+bench: $(VENV)/.bench-installed .venv-mlserver/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Needs uv. ARGS=--upgrade moves every pin; without it only changed requirements move.
@@ -44,8 +44,8 @@ $(VENV)/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement $< --editable .
 	touch $@
 
-# Other projects' clients pin versions that conflict with ours, so they live apart.
-.venv-clients/.installed: requirements/clients.txt
+# Other projects' clients and servers pin versions that conflict with ours, so they live apart.
+.venv-%/.installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

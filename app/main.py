@@ -56,6 +56,7 @@ def create_app() -> Gateway:
     _stop_with_supervisor()
     sys.setswitchinterval(0.001)  # The longest that a busy thread keeps the event loop waiting.
     gc.freeze()  # Full collections would otherwise walk every imported object, mid-request.
+    gc.set_threshold(20_000)  # Requests free their own objects, so most collections find nothing.
     return Gateway(app, service, express)
 
 

@@ -22,7 +22,7 @@ from app.tables.table import Dataset
 from app.tables.targets import Targets
 
 
-@dataclass
+@dataclass(slots=True)
 class Prediction:
     predictions: Array | list[Any]
     warnings: list[Notice]
@@ -53,22 +53,22 @@ class Model:
         # A kernel's prepared centres, and Python objects for names and curves, double it at most.
         return 2 * state.size(self.state())
 
+    @np.errstate(all="ignore")  # overflow is caught in the results
     def predict(self, data: Dataset, interval: float | None = None) -> Prediction:
         encoded = self.encoder.encode(data.X)
         X = Features(encoded.dense, encoded.sparse)
-        with np.errstate(all="ignore"):
-            fitted = evaluate(self.function, X)
-            values = self._in_user_units(fitted)
-            prediction = Prediction(_flat(values), [*data.X.notices, *encoded.notices])
-            if classes := self.targets.classes:
-                prediction.scores = _flat(values)
-                prediction.predictions = [classes[index] for index in class_of(values).tolist()]
-            if interval is not None:
-                half = self._calibrated().half_width(self.function, X, fitted, interval)
-                prediction.lower = _flat(self._in_user_units(fitted - half))
-                prediction.upper = _flat(self._in_user_units(fitted + half))
-            if data.y is not None or (data.X.named and self.targets.present_in(data.X)):
-                self._add_risk(prediction, values, data)
+        fitted = evaluate(self.function, X)
+        values = self._in_user_units(fitted)
+        prediction = Prediction(_flat(values), data.X.notices + encoded.notices)
+        if classes := self.targets.classes:
+            prediction.scores = _flat(values)
+            prediction.predictions = [classes[index] for index in class_of(values).tolist()]
+        if interval is not None:
+            half = self._calibrated().half_width(self.function, X, fitted, interval)
+            prediction.lower = _flat(self._in_user_units(fitted - half))
+            prediction.upper = _flat(self._in_user_units(fitted + half))
+        if data.y is not None or (data.X.named and self.targets.present_in(data.X)):
+            self._add_risk(prediction, values, data)
         return prediction
 
     def diagnostics(self) -> Diagnostics:
@@ -127,7 +127,7 @@ class Model:
 
     def _in_user_units(self, fitted: Array) -> Array:
         values = self.scoring.to_user(fitted)
-        if not np.isfinite(values).all():
+        if np.count_nonzero(np.isfinite(values)) < values.size:  # quicker than `all`
             row = int(np.nonzero(~np.isfinite(values))[0][0])
             raise Invalid(
                 f"The prediction for row {row + 1} overflows float64: its values are far "

@@ -16,6 +16,7 @@ from benchmarks.pipelines import table_pipeline, text_pipeline
 
 app = FastAPI()
 models: dict[str, Any] = {}
+text_columns: dict[str, list[str]] = {}  # by model: pandas takes an empty one for numbers
 
 READERS = {
     "text/csv": pd.read_csv,
@@ -50,6 +51,7 @@ class Predictions(BaseModel):
 
 def fit_table(name: str, table: pd.DataFrame, target: str) -> dict[str, str]:
     y = table.pop(target)
+    text_columns[name] = list(table.select_dtypes("str"))
     models[name] = (text_pipeline() if "text" in table else table_pipeline()).fit(table, y)
     return {"model": name}
 
@@ -92,5 +94,9 @@ async def fit_file(request: Request, name: str, target: str) -> dict[str, str]:
 
 @app.post("/file/predict")
 async def predict_file(request: Request, model: str) -> Response:
-    predictions = pd.DataFrame({"prediction": models[model].predict(await read_table(request))})
+    table = await read_table(request)
+    empty = {name: "str" for name in text_columns[model] if table[name].dtype == float}
+    predictions = pd.DataFrame(
+        {"prediction": models[model].predict(table.astype(empty) if empty else table)}
+    )
     return Response(predictions.to_csv(index=False), media_type="text/csv")

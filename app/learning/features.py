@@ -8,7 +8,7 @@ import numpy as np
 from app.learning.arrays import Array
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Features:
     dense: Array
     sparse: Any = None  # a SciPy CSR array: one-hot levels and n-grams
@@ -66,7 +66,7 @@ class Features:
     def shifted(self, origin: Array) -> "Features":
         """Subtracts `origin` from the dense columns; the sparse ones must stay sparse."""
         origin = origin[: self.dense.shape[1]]
-        return Features(self.dense - origin, self.sparse) if origin.any() else self
+        return Features(self.dense - origin, self.sparse) if np.count_nonzero(origin) else self
 
     def weighted(self, root_weights: Array) -> "Features":
         if (root_weights == 1).all():

@@ -23,7 +23,8 @@ def fingerprints(X: Features, columns: ColumnStatistics) -> Array:
 
     def project(rows: slice) -> None:
         # Unlike BLAS, einsum rounds a row the same way wherever it stands.
-        prints[rows] += np.einsum("ij,j->i", X.dense[rows] - columns.mean, scaled)
+        centred = np.subtract(X.dense[rows], columns.mean, order="C")
+        prints[rows] += np.einsum("ij,j->i", centred, scaled)
 
     each(project, slices(len(X), block_rows(split)))
     return prints

@@ -54,7 +54,7 @@ class Encoder:
         self._occasions, self._texts = occasions, texts
         self._scalars = schema.scalar_names
         self._all_numbers = set(schema.kinds.values()) <= {"number"}
-        self.columns = list(schema.kinds.items())
+        self.columns: list[tuple[str, Any]] = list(schema.kinds.items())
         self.notices = schema.notices
 
         labels = [(name, ":trend" if name in calendars else "") for name in self._scalars]

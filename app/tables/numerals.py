@@ -23,6 +23,7 @@ _INTEGER = re.compile(r"[+-]?\d{16,400}")
 _LONGEST_NUMBER = 1_000
 _PROBED_CELLS = 32
 _MANY_COLUMNS = 64
+_TO_ONES = str.maketrans("23456789", "1" * 8)  # leaves few distinct shapes to try
 _ASCII_SIGNS = str.maketrans("−–－＋．，％￥", "---+.,%¥")
 
 
@@ -66,7 +67,7 @@ def is_number(cell: Cell) -> bool:
 
 def marks_shown_by(cells: list[str]) -> tuple[str, ...]:
     """The decimal marks that at least one of these cells cannot be read without."""
-    marked = {cell for cell in cells if "." in cell or "," in cell}
+    marked = {cell.translate(_TO_ONES) for cell in cells if "." in cell or "," in cell}
     readings = ([mark for mark in ".," if parse_number(cell, mark) is not None] for cell in marked)
     return tuple(sorted({marks[0] for marks in readings if len(marks) == 1}))
 

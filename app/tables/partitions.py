@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
@@ -65,6 +65,17 @@ class Partition:
             return read_ndjson(load(), self.options, lines_before)
         layout = replace(self.layout, header_lines=0, notices=[]) if start else self.layout
         return DelimitedText(load, layout, lines_before).read(load(), self.options)
+
+
+class HeldPartition(Partition):
+    """Read once, and then kept: for files that do fit in memory."""
+
+    @cached_property
+    def _table(self) -> Table:
+        return super().read()
+
+    def read(self) -> Table:
+        return self._table
 
 
 def partition_files(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,8 +14,6 @@ from app.tables.column import Cells
 
 if TYPE_CHECKING:
     import polars as pl
-
-_VALUES_AT_ONCE, _FEWEST_ROWS = 1 << 19, 1_000
 
 
 @dataclass
@@ -34,7 +33,7 @@ class MatrixStore:
         return self.matrix[:, self._positions[name]]
 
     def block(self, names: list[str], spare: int = 0) -> Floats:
-        """These numeric columns side by side in C order, then `spare` columns of zeros."""
+        """These numeric columns side by side, then `spare` columns of zeros."""
         block = self.matrix
         if names != self.names:
             block = block.take([self._positions[name] for name in names], axis=1)
@@ -60,7 +59,7 @@ class ListStore:
 
     def block(self, names: list[str], spare: int = 0) -> Floats:
         columns = [self.columns[name] for name in names]
-        return side_by_side(columns, len(columns[0]), spare)
+        return side_by_side(columns, (len(columns[0]), len(names) + spare))
 
     def take(self, rows: Indices | slice) -> ListStore:
         def taken(cells: Any) -> Any:
@@ -89,13 +88,8 @@ class FrameStore:
         return self._series[name].alias("")
 
     def block(self, names: list[str], spare: int = 0) -> Floats:
-        frame = type(self.frame)([self._series[name] for name in names])
-        block = np.zeros((frame.height, len(names) + spare))
-        # In slices, so that there is never a second whole copy.
-        step = max(_VALUES_AT_ONCE // len(names), _FEWEST_ROWS)
-        for start in range(0, frame.height, step):
-            block[start : start + step, : len(names)] = _as_floats(frame.slice(start, step))
-        return block
+        columns = (_as_floats(self._series[name]) for name in names)
+        return side_by_side(columns, (self.frame.height, len(names) + spare))
 
     def take(self, rows: Indices | slice) -> FrameStore:
         return FrameStore(self.frame[rows])
@@ -104,17 +98,14 @@ class FrameStore:
 Store = MatrixStore | ListStore | FrameStore
 
 
-def side_by_side(columns: list[Floats], n_rows: int, spare: int) -> Floats:
-    block = np.zeros((n_rows, len(columns) + spare))
+def side_by_side(columns: Iterable[Floats], shape: tuple[int, int]) -> Floats:
+    """Laid out by column, as they came, which BLAS reads as well as rows. The rest is zeros."""
+    block = np.zeros(shape, order="F")
     for position, values in enumerate(columns):
         block[:, position] = values
     return block
 
 
-def _as_floats(frame: pl.DataFrame) -> Floats:
-    import polars as pl
-
-    # Left to itself, Polars would widen small integers to float32.
-    return (frame if set(frame.dtypes) == {pl.Float64} else frame.cast(pl.Float64)).to_numpy(
-        order="c"
-    )
+def _as_floats(cells: pl.Series) -> Floats:
+    # Left to itself, Polars would widen small integers with gaps to float32.
+    return (cells if cells.dtype.is_float() else cells.cast(float)).to_numpy()

@@ -128,7 +128,7 @@ class Table:
     def number_block(
         self, names: list[str], decimals: Mapping[str, str], spare: int = 0
     ) -> tuple[Floats, bool]:
-        """Number columns as (n, k) in C order, NaN where empty, and whether any cell is empty.
+        """Number columns as (n, k), NaN where empty, and whether any cell is empty.
 
         `decimals` holds the marks settled in training. `spare` more columns of zeros leave room
         for other features. A block with no empty cell and no spare may be the table's own memory.
@@ -136,7 +136,7 @@ class Table:
         if names and self.store.numeric_names.issuperset(names):
             block = self.store.block(names, spare)
             # One fast pass shows that no value is missing, infinite or too large to be exact.
-            flat = block.reshape(-1)
+            flat = block.ravel(order="K")
             with np.errstate(over="ignore", invalid="ignore"):
                 if flat @ flat < EXACT_INTEGERS**2:
                     return block, False
@@ -146,11 +146,10 @@ class Table:
         else:
             read_plain_together([self.column(name) for name in names])
             columns = [read_numbers(self.column(name), decimals.get(name))[0] for name in names]
-            block = side_by_side(columns, self.n_rows, spare)
+            block = side_by_side(columns, (self.n_rows, len(names) + spare))
         has_empty = bool(np.isnan(block.max(initial=0)))
-        return block.copy() if has_empty and isinstance(
-            self.store, MatrixStore
-        ) else block, has_empty
+        is_shared = isinstance(self.store, MatrixStore)
+        return (block.copy() if has_empty and is_shared else block), has_empty
 
     def ordinals(self, name: str) -> Floats:
         """A number or date column as floats that sort as it does."""

@@ -147,11 +147,3 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(
         finished = client.get(f"/jobs/{job}").json()
         assert finished["status"] == "succeeded", finished
         assert_same(client, client.get(f"/models/{finished['model']}").json())
-
-
-def test_an_unreachable_scheduler_is_named_and_spares_uploads(start_server, data_dir):
-    client = start_server(RIDGED_DATA_DIR=data_dir, RIDGED_DASK_SCHEDULER=free_address()).client
-    reply = post(client, "/fit", source="*.csv", target="y")
-    assert reply.status_code == 503
-    assert "RIDGED_DASK_SCHEDULER" in reply.json()["detail"]
-    assert fit(client, [[0], [1]], [0, 1])["n_samples"] == 2

@@ -33,7 +33,7 @@ class LeastAbsolute(Solver):
         t = self.problem.n_targets
         functions, steps = zip(
             *(
-                self._solve_one(self.rows.Y[:, output % t], alpha, 1e-4 if rough else 1e-8)
+                self._solve_one(self.rows.Y[:, output % t], alpha, 1e-4 if rough else 1e-12)
                 for output, alpha in enumerate(per_output(alphas, t))
             ),
             strict=True,
@@ -64,7 +64,7 @@ class LeastAbsolute(Solver):
         infeasible = 1.0
         for steps in range(MOST_STEPS):
             gap = u @ above + v @ below
-            if gap <= tol * (w @ (u + v) + 1e-4 * spread * w.sum()) and infeasible < 1e3 * tol:
+            if gap <= tol * (w @ (u + v) + 1e-4 * spread * w.sum()) and infeasible < max(1e3 * tol, 1e-6):
                 return function, steps
             progress.advance()
             # The step is linear in μ: fit its two parts at once, and choose μ afterwards.

@@ -147,8 +147,7 @@ class KernelCholesky(ExactKernel):
     """Factors in float32, twice as fast and half as large; a few float64 steps restore the rest."""
 
     def passes(self, alpha: Array, rough: bool) -> tuple[float, Precision]:
-        single = rough and self.tolerates_float32(middle_alpha(alpha))
-        return self.rough_tolerance(alpha) if rough else 1e-10, np.float32 if single else np.float64
+        return self.rough_tolerance(alpha) / 300 if rough else 1e-10, np.float64
 
     def inverse(self, alpha: float) -> Callable[[Array], Array]:
         return self._factor(

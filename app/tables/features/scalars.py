@@ -31,7 +31,8 @@ class Means:
             filled[gappy] = weights @ ~empty[:, gappy]
             block[empty] = 0.0
         # Shares rather than weights, so that the sum cannot overflow.
-        sums = _ratio(weights, total) @ block
+        # One column at a time, so that its rounding does not depend on its neighbours.
+        sums = np.vecdot(block.T, _ratio(weights, total))
         return cls(_ratio(sums, _ratio(filled, total)), filled, n_empty)
 
     def __add__(self, other: Means) -> Means:

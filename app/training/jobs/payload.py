@@ -13,7 +13,7 @@ from app.registry.disk import discard
 from app.tables.files import Format, memory_needed, read_file
 from app.tables.json_body import read_json
 from app.tables.options import ReadOptions
-from app.tables.partitions import PARTITION_BYTES, Partition, partition_files
+from app.tables.partitions import PARTITION_BYTES, HeldPartition, Partition, partition_files
 from app.tables.table import Dataset
 from app.training.jobs.supervision import BudgetedMonitor
 
@@ -101,6 +101,19 @@ class Payload:
         if fits or self.format not in SPLITTABLE:
             return None
         return split([self.content], self.format, options, monitor)
+
+
+def held_if_small(parts: list[Partition], monitor: BudgetedMonitor) -> list[Partition]:
+    """A fit sweeps its rows several times; with memory to spare, it reads them only once."""
+    need = len(parts) * PARTITION_COPIES * PARTITION_BYTES
+    if need > monitor.memory / 2 or any(part.span is None and _is_large(part) for part in parts):
+        return parts
+    monitor.hold(need, "these files")
+    return [HeldPartition(**vars(part)) for part in parts]
+
+
+def _is_large(whole: Partition) -> bool:
+    return memory_needed(whole.path, whole.format) > PARTITION_COPIES * PARTITION_BYTES
 
 
 def split(

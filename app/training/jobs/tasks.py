@@ -17,7 +17,7 @@ from app.settings import Settings
 from app.tables.options import ReadOptions
 from app.tables.partitions import Partition, resolve_source
 from app.tables.table import Dataset
-from app.training.jobs.payload import Payload, split
+from app.training.jobs.payload import Payload, held_if_small, split
 from app.training.jobs.supervision import BudgetedMonitor
 from app.training.jobs.validation import validated
 from app.training.options import FitOptions
@@ -115,7 +115,9 @@ def _rows(
     if data is not None or payload.format not in (None, "json"):
         raise Invalid("`source` takes the place of rows in the body. Send one or the other.")
     parts = split(resolve_source(options.source, settings.data_dir), None, options, monitor)
-    return parts if len(parts) > 1 or settings.dask_scheduler else Dataset(parts[0].read())
+    if settings.dask_scheduler:
+        return parts
+    return held_if_small(parts, monitor) if len(parts) > 1 else Dataset(parts[0].read())
 
 
 def _weighted(rows: Dataset | list[Partition], weights: np.ndarray) -> Dataset:
