@@ -102,17 +102,21 @@ def auto(_name: str) -> Iterator[Comparison | Figure]:
 
 
 def ridge_on_real_tables(_name: str) -> Iterator[Figure]:
+    """On the usual tenth, which for a small table is a few rows, and on each tenth in turn."""
     with servers.ridged() as server:
         for name in REAL_TABLES:
             table, target = rows_of(name)
-            train, test = data.split(table)
-            peer = table_pipeline().fit(train.drop(columns=target), train[target])
-            theirs = np.sqrt(np.mean((peer.predict(test) - test[target]) ** 2)) / table[target].std(
-                ddof=0
-            )
-            ours = assess(server, name, "ridge").test
-            value = f"test {ours:.4f}, the pipeline's {theirs:.4f}"
-            yield Figure(f"{name}, ridge", value, "within 2%, or better", ours <= 1.02 * theirs)
+            squares = []
+            for tenth in range(10):
+                train, test = data.split(table, tenth)
+                server.post("/fit", as_file(train), CSV, name="m", target=target)
+                ours = server.post("/predict", as_file(test), CSV, model="m").json()["metrics"]
+                peer = table_pipeline().fit(train.drop(columns=target), train[target])
+                squares.append([ours["mse"], np.mean((peer.predict(test) - test[target]) ** 2)])
+            first, overall = (np.sqrt(a / b) for a, b in (squares[0], np.sum(squares, axis=0)))
+            value = f"{first:.3f} on the first tenth, {overall:.3f} on all ten"
+            met = max(first, overall) <= 1.02
+            yield Figure(f"{name}: ridge's RMSE over the pipeline's", value, "≤ 1.02", met)
 
 
 JOBS: dict[str, Job] = {"auto": auto, "ridge": ridge_on_real_tables} if data.PUBLIC.is_dir() else {}

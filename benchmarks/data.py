@@ -62,10 +62,11 @@ def public(name: str) -> pd.DataFrame:
     )
 
 
-def split(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Training and test rows: the first tenth of a seeded shuffle is held out."""
-    order = np.random.default_rng(0).permutation(len(table))
-    return table.iloc[order[len(table) // 10 :]], table.iloc[order[: len(table) // 10]]
+def split(table: pd.DataFrame, tenth: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Training and test rows: one tenth of a seeded shuffle is held out."""
+    size = len(table) // 10
+    order = np.roll(np.random.default_rng(0).permutation(len(table)), -tenth * size)
+    return table.iloc[order[size:]], table.iloc[order[:size]]
 
 
 def standardised_split(name: str) -> tuple[Array, Array, Array, Array]:

@@ -17,9 +17,8 @@ from app.learning.selection import Candidate, Recipe
 from app.learning.solvers.dual import KernelSpectral
 from app.learning.splits import EVERYTHING
 from app.training.kernel_solvers import KernelSolverChoice, choose_solver
-from app.training.options import FitOptions
 from app.training.plan import Plan, by_column
-from app.training.preparation import Prepared
+from app.training.prepared import Prepared
 
 GAMMA_MULTIPLES = (1, 1 / 4, 4, 1 / 16, 16, 1 / 64)
 # The likelihood trusts near neighbours; held-out groups or times may want a smoother function.
@@ -27,15 +26,16 @@ SMOOTHER_MULTIPLES = (1, 1 / 6, 1 / 36)
 MOST_EVIDENCE_ROWS = 50_000
 
 
-def plan_kernel(prepared: Prepared, options: FitOptions, memory: int) -> Plan:
-    if text := [name for name, kind in prepared.encoder.columns if kind == "text"]:
+def plan_kernel(prepared: Prepared, memory: int) -> Plan:
+    if text := prepared.names_of("text"):
         raise Invalid(
             f"Column {text[0]!r} is free text, which only method ridge can use. "
             "Use ridge, `ignore` the column, or make it a category in `types`."
         )
-    kernels, n = _Kernels(prepared, options), len(prepared.rows)
-    solver = choose_solver(prepared.rows, options, kernels.needs_likelihood, memory)
+    kernels, n = _Kernels(prepared), len(prepared.rows)
+    solver = choose_solver(prepared.rows, prepared.options, kernels.needs_likelihood, memory)
     return Plan(
+        "kernel_ridge",
         kernels.candidates(solver),
         solver.memory,
         cheap_loo=solver.cheap_loo,
@@ -46,8 +46,9 @@ def plan_kernel(prepared: Prepared, options: FitOptions, memory: int) -> Plan:
 
 
 class _Kernels:
-    def __init__(self, prepared: Prepared, options: FitOptions) -> None:
-        self.prepared, self.options = prepared, options
+    def __init__(self, prepared: Prepared) -> None:
+        self.prepared = prepared
+        self.options = options = prepared.options
         self.names = [name for name, _ in prepared.encoder.columns]
         self.column_of = prepared.encoder.feature_columns
         self.families = [partial(KERNELS[name], **rest) for name, rest in options.kernel_families]

@@ -7,16 +7,14 @@ import numpy as np
 from app.errors import Notice
 from app.learning.functions import PrimalFunction
 from app.learning.solvers.base import Solution
-from app.training.options import FitOptions
 from app.training.outcome import Outcome
-from app.training.preparation import Prepared
+from app.training.prepared import Prepared
 
 UNEQUAL_SCALES = 1000
 
 
-def fit_notices(
-    prepared: Prepared, options: FitOptions, outcome: Outcome, solution: Solution
-) -> Iterator[Notice]:
+def fit_notices(outcome: Outcome, solution: Solution) -> Iterator[Notice]:
+    prepared, options = outcome.prepared, outcome.prepared.options
     function, params = solution.function, outcome.recipe.params
     if prepared.n_merged:
         yield Notice(
@@ -24,7 +22,7 @@ def fit_notices(
             f"{prepared.n_merged:,} row(s) repeat another exactly. They count as its weight, "
             "and validation holds them out together.",
         )
-    dates = [name for name, kind in prepared.encoder.columns if kind == "date"]
+    dates = prepared.names_of("date")
     if dates and outcome.scheme and not options.order_by:
         yield Notice(
             "not_a_forecast",
@@ -44,7 +42,7 @@ def fit_notices(
                 f"The {width:,} features have rank {solution.rank:,}, so least squares has many "
                 "solutions. This is the one of minimum norm.",
             )
-    if is_approximate(prepared, outcome):
+    if outcome.is_approximate:
         yield Notice(
             "approximated",
             f"The kernel was approximated on {params['n_centers']:,} sampled centres (Nyström). "
@@ -60,10 +58,6 @@ def fit_notices(
             f"The solver stopped after {solution.iterations:,} iterations, short of its tolerance. "
             "Raise `max_iter` or `alpha`, set `standardize`, or use another solver.",
         )
-
-
-def is_approximate(prepared: Prepared, outcome: Outcome) -> bool:
-    return bool(outcome.recipe.params.get("n_centers", np.inf) < len(prepared.rows))
 
 
 def _unequal_scales(prepared: Prepared) -> Iterator[Notice]:

@@ -10,9 +10,8 @@ from app.learning.selection import Recipe, Selection
 from app.learning.solvers.base import Solution, Solver
 from app.learning.solvers.descent import GradientDescent
 from app.learning.splits import Scheme
-from app.training.options import FitOptions
 from app.training.plan import Plan
-from app.training.preparation import Prepared
+from app.training.prepared import Prepared
 
 # Options that a method resolves, or that do not describe the model.
 _NOT_COPIED = {"name", "source", "kernel", "gamma", "degree", "coef0", "nu"}
@@ -20,7 +19,7 @@ _NOT_COPIED = {"name", "source", "kernel", "gamma", "degree", "coef0", "nu"}
 
 @dataclass(frozen=True)
 class Outcome:
-    method: str
+    prepared: Prepared
     plan: Plan
     recipe: Recipe
     solver: Solver
@@ -36,16 +35,20 @@ class Outcome:
         errors = self.selection.errors
         return float(errors.fit_loss.sum() / errors.weight.sum())
 
-    def params(self, prepared: Prepared, options: FitOptions, solution: Solution) -> dict[str, Any]:
+    @property
+    def is_approximate(self) -> bool:
+        return bool(self.recipe.params.get("n_centers", np.inf) < len(self.prepared.rows))
+
+    def params(self, solution: Solution) -> dict[str, Any]:
         """Every option that applies, such that posting them back gives this model."""
-        targets = prepared.targets
+        targets, options = self.prepared.targets, self.prepared.options
         alphas = np.resize(self.alphas, len(targets.names)).tolist()
         by_target = len(alphas) > 1 and (options.tunes_alpha or isinstance(options.alpha, dict))
         params = {
-            "method": self.method,
+            "method": self.plan.method,
             "alpha": dict(zip(targets.names, alphas, strict=True)) if by_target else alphas[0],
             "fit_intercept": options.fit_intercept,
-            "standardize": prepared.standardize,
+            "standardize": self.prepared.standardize,
             **self.recipe.params,
             "task": "classification" if targets.classes else "regression",
         }

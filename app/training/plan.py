@@ -19,6 +19,7 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Plan:
+    method: str
     candidates: list[Candidate]
     memory: int  # bytes, beyond the rows themselves
     cheap_loo: bool

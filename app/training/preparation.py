@@ -1,23 +1,21 @@
 """From a table in memory to the rows that a solver sweeps."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from app.errors import Invalid, Notice
+from app.errors import Invalid
 from app.learning import lots
 from app.learning.arrays import Array
-from app.learning.columns import ColumnStatistics, middle
+from app.learning.columns import ColumnStatistics
 from app.learning.features import Features
-from app.learning.risk import Scoring
-from app.learning.rows import Rows, Source, Span
-from app.learning.sweep import block_rows
+from app.learning.rows import Rows, Span
 from app.tables.encoder import Encoder
-from app.tables.table import Dataset
+from app.tables.table import Dataset, Table
 from app.tables.targets import Targets
 from app.training.options import FitOptions
 from app.training.precomputed import with_positions, without_positions
+from app.training.prepared import Prepared
 from app.training.roles import (
     Roles,
     Usable,
@@ -32,48 +30,6 @@ from app.training.roles import (
 AMPLE_ROWS, AMPLE_ROWS_PER_FEATURE = 50_000, 1000
 
 
-@dataclass(frozen=True)
-class Prepared:
-    encoder: Encoder
-    targets: Targets
-    rows: Source
-    test: Source | None
-    standardize: bool
-    notices: list[Notice]
-    n_merged: int = 0  # copies among the training rows that became weights
-
-    @cached_property
-    def columns(self) -> ColumnStatistics:
-        return ColumnStatistics.of(self.rows)
-
-    @cached_property
-    def unit(self) -> Array:
-        """What each feature is divided by before the penalty or the kernel."""
-        unit = np.ones(self.encoder.n_features)
-        if self.standardize:
-            scalable = np.flatnonzero(self.encoder.scalable)
-            unit[scalable] = self.columns.unit[scalable]
-        return unit
-
-    @cached_property
-    def ranges(self) -> Array:
-        """Each dense feature's least value, and its extent (1 for a constant)."""
-        extremes = self.rows.sweep(
-            lambda block: np.stack([-block.X.dense.min(axis=0), block.X.dense.max(axis=0)]),
-            block_rows(self.encoder.n_dense),
-            np.maximum,
-        )
-        extent = extremes.sum(axis=0)
-        return np.stack([-extremes[0], np.where(extent > 0, extent, 1)])
-
-    def scoring(self, options: FitOptions) -> Scoring:
-        n_classes = len(self.targets.classes or [])
-        scoring = Scoring(
-            options.loss == "absolute", options.target_transform, n_classes, np.zeros(1)
-        )
-        return replace(scoring, origin=scoring.to_user(middle(self.rows.pilot.Y)))
-
-
 def prepare(data: Dataset, options: FitOptions) -> Prepared:
     roles = Roles.of(data, options)
     labels = labels_of(weighted(data, roles.weight)[0])
@@ -83,17 +39,14 @@ def prepare(data: Dataset, options: FitOptions) -> Prepared:
     table = usable.table
     require_rows(table.n_rows)
 
-    def encoded(fitted_on: Array | None) -> tuple[Encoder, Features]:
-        seen, w = (
-            (table, usable.w) if fitted_on is None else (table.take(fitted_on), usable.w[fitted_on])
-        )
+    def encoded(seen: Table, w: Array) -> tuple[Encoder, Features]:
         encoder = Encoder.fit(seen, roles.features, options.types or {}, w)
         X = features_of(encoder.encode(table), encoder.n_dense)
-        return encoder, with_positions(
-            X, usable.positions, data.X.n_rows
-        ) if options.kernel == "precomputed" else X
+        if options.kernel == "precomputed":
+            X = with_positions(X, usable.positions, data.X.n_rows)
+        return encoder, X
 
-    encoder, X = encoded(None)
+    encoder, X = encoded(table, usable.w)
     rows, stands_for = placed(X, usable.Y, usable.w, _given_lots(usable, roles, options), options)
     test, in_test = None, np.zeros(len(stands_for), bool)
     if options.test_size:
@@ -104,30 +57,29 @@ def prepare(data: Dataset, options: FitOptions) -> Prepared:
                 f"{'fit' if in_test.all() else 'test'} on. Change it, or send more rows or groups."
             )
         if table.named:  # means and levels, too, are learned from the training rows alone
-            encoder, X = encoded(np.flatnonzero(~in_test))
+            encoder, X = encoded(table.take(np.flatnonzero(~in_test)), usable.w[~in_test])
             rows = replace(rows, X=X[np.unique(stands_for, return_index=True)[1]])
         rows, test = rows.select(~test_span(options)), rows.select(test_span(options))
     n_merged = int((~in_test).sum()) - len(rows)
     notices = [*data.X.notices, *unlabelled_notices(usable.n_unlabelled), *encoder.notices]
-    standardize = standardizes(options, table.named)
-    return Prepared(encoder, targets, rows, test, standardize, notices, n_merged)
+    return Prepared(options, encoder, targets, rows, test, table.named, notices, n_merged)
 
 
 def placed(
     X: Features, Y: Array, w: Array, lot: Array | None, options: FitOptions
 ) -> tuple[Rows, Array]:
     """Gives rows their lots and draws. Also returns, for each, the row that now stands for it."""
-    n, is_split = len(Y), options.cv != "none" or options.test_size > 0
-    is_linear = options.methods == ["ridge"]
-    ample = n > max(AMPLE_ROWS, AMPLE_ROWS_PER_FEATURE * X.width) and not options.basis
-    samples = options.solver in ("sgd", "nystrom") or (
-        not is_linear and options.kernel != "precomputed"
+    n, is_linear = len(Y), options.methods == ["ridge"]
+    splits = options.cv != "none" or options.test_size or options.early_stopping
+    samples = options.solver in ("sgd", "nystrom") or not (
+        is_linear or options.kernel == "precomputed"
     )
-    needs_order = is_split or samples
-    needs_order |= bool(options.early_stopping)
-    draw = lots.shuffled(n, options.seed) if needs_order else np.broadcast_to(0.5, n)
+    draw = lots.shuffled(n, options.seed) if splits or samples else np.broadcast_to(0.5, n)
     rows = Rows(X, Y, w, draw if lot is None else lot, draw)
-    if not needs_order or (is_linear and ample):
+    ample = n > max(AMPLE_ROWS, AMPLE_ROWS_PER_FEATURE * X.width)
+    if not (splits or samples) or (
+        is_linear and ample and not (options.basis or options.test_size)
+    ):
         return rows, np.arange(n)
     if options.kernel == "precomputed":  # its last column tells even copies apart
         merged, stands_for = _by_content(without_positions(rows), lot, options)
@@ -149,11 +101,6 @@ def _given_lots(usable: Usable, roles: Roles, options: FitOptions) -> Array | No
 
 def test_span(options: FitOptions) -> Span:
     return Span(1 - options.test_size, 1)
-
-
-def standardizes(options: FitOptions, named: bool) -> bool:
-    by_default = named and options.kernel != "precomputed"
-    return by_default if options.standardize is None else options.standardize
 
 
 def checked(targets: Targets, options: FitOptions) -> Targets:

@@ -27,50 +27,28 @@ from app.record import (
     Validation,
 )
 from app.tables.encoder import Encoder
-from app.training.notices import fit_notices, is_approximate
-from app.training.options import FitOptions
+from app.training.notices import fit_notices
 from app.training.outcome import Outcome
 from app.training.precomputed import without_positions
-from app.training.preparation import Prepared
 
 MOST_VALUES_IN_RECORD = 10_000
 LARGEST_SUMMARY = 4_000_000  # values
 
 
-def assemble(
-    prepared: Prepared, options: FitOptions, outcome: Outcome, solution: Solution, started: float
-) -> Model:
-    rows, function, selection = prepared.rows, solution.function, outcome.selection
-    scoring, summary = prepared.scoring(options), _summary(prepared, outcome)
+def assemble(outcome: Outcome, solution: Solution, started: float) -> Model:
+    prepared, function = outcome.prepared, solution.function
+    rows, scoring, encoder = prepared.rows, prepared.scoring, prepared.encoder
     errors = _training_errors(rows, solution, scoring)
     metrics, validation = errors.metrics(), _validation(outcome, scoring)
-    risk, n_samples = scoring.risk(metrics), int(errors.count.sum()) + prepared.n_merged
-    penalty = (np.resize(outcome.alphas, len(solution.squared_norm)) * solution.squared_norm).sum()
-    findings = Diagnostics(
-        spectrum=None if summary else _spectrum(rows, outcome, n_samples),
-        rss=errors.squared.sum(),
-        objective=require_finite(errors.fit_loss.sum() + penalty),
-    )
-    intervals = None
-    if selection and validation:
-        whole = n_samples, risk, validation.risk
-        findings.alpha_curve = diagnostics.alpha_curve(selection, scoring, risk)
-        findings.learning_curve = diagnostics.learning_curve(
-            selection, scoring, outcome.plan.curve_rows, whole
-        )
-        findings.residuals = diagnostics.residual_sample(selection, scoring)
-        if not scoring.n_classes:
-            scored = selection.trial.rows
-            scored = without_positions(scored) if options.kernel == "precomputed" else scored
-            intervals = Intervals.calibrate(function, scored, selection.residuals, len(rows))
+    risk, summary = scoring.risk(metrics), _summary(outcome)
     record = FitRecord(
-        params=outcome.params(prepared, options, solution),
-        n_samples=n_samples,
-        columns=[Column(name, kind) for name, kind in prepared.encoder.columns],
+        params=outcome.params(solution),
+        n_samples=int(errors.count.sum()) + prepared.n_merged,
+        columns=[Column(name, kind) for name, kind in encoder.columns],
         targets=prepared.targets.names,
         classes=prepared.targets.classes,
-        **described(function, prepared.encoder),
-        relevance=_relevance(prepared, options, outcome, function),
+        **described(function, encoder),
+        relevance=_relevance(outcome, function),
         empirical_risk=risk,
         baseline_risk=_baseline(rows, errors, scoring),
         metrics=metrics,
@@ -79,18 +57,20 @@ def assemble(
         test=_test(prepared.test, function, scoring),
         solver=SolverReport(
             name=outcome.solver.name,
-            exact=solution.converged and not is_approximate(prepared, outcome),
+            exact=solution.converged and not outcome.is_approximate,
             converged=solution.converged,
             rank=solution.rank,
             iterations=solution.iterations,
             trace=solution.trace,
             seconds=time.perf_counter() - started,
         ),
-        warnings=[*prepared.notices, *fit_notices(prepared, options, outcome, solution)],
+        warnings=[*prepared.notices, *fit_notices(outcome, solution)],
     )
-    return Model(
-        prepared.encoder, prepared.targets, function, scoring, intervals, summary, record, findings
-    )
+    findings = _findings(outcome, solution, errors, record)
+    if summary is None:  # else the spectrum is worked out from the summary, when it is asked for
+        findings.spectrum = _spectrum(outcome, record.n_samples)
+    intervals = _intervals(outcome, function)
+    return Model(encoder, prepared.targets, function, scoring, intervals, summary, record, findings)
 
 
 def described(function: Function, encoder: Encoder) -> dict[str, Any]:
@@ -108,6 +88,32 @@ def described(function: Function, encoder: Encoder) -> dict[str, Any]:
         "coefficients": coefficients,
         "intercept": np.asarray(by_target(require_finite(intercept))).tolist(),
     }
+
+
+def _findings(
+    outcome: Outcome, solution: Solution, errors: Errors, record: FitRecord
+) -> Diagnostics:
+    selection, scoring = outcome.selection, outcome.prepared.scoring
+    penalty = (outcome.alphas * solution.squared_norm).sum()
+    objective = require_finite(errors.fit_loss.sum() + penalty)
+    findings = Diagnostics(rss=errors.squared.sum(), objective=objective)
+    if selection and record.validation:
+        risk = scoring.risks(errors)[0]
+        whole, largest = (record.n_samples, risk, record.validation.risk), outcome.plan.curve_rows
+        findings.alpha_curve = diagnostics.alpha_curve(selection, scoring, risk)
+        findings.learning_curve = diagnostics.learning_curve(selection, scoring, largest, whole)
+        findings.residuals = diagnostics.residual_sample(selection, scoring)
+    return findings
+
+
+def _intervals(outcome: Outcome, function: Function) -> Intervals | None:
+    prepared, selection = outcome.prepared, outcome.selection
+    if selection is None or prepared.targets.classes:
+        return None
+    scored = selection.trial.rows
+    if prepared.options.kernel == "precomputed":
+        scored = without_positions(scored)
+    return Intervals.calibrate(function, scored, selection.residuals, len(prepared.rows))
 
 
 def _training_errors(rows: Source, solution: Solution, scoring: Scoring) -> Errors:
@@ -143,20 +149,20 @@ def _test(rows: Source | None, function: Function, scoring: Scoring) -> HeldOutT
     return HeldOutTest(risk=scoring.risk(metrics), metrics=metrics, n_samples=int(errors.count[0]))
 
 
-def _summary(prepared: Prepared, outcome: Outcome) -> Summary | None:
+def _summary(outcome: Outcome) -> Summary | None:
     solver = outcome.solver
     if not isinstance(solver, PrimalDirect | WideRidge):
         return None
     width = solver.problem.width
-    if min(len(prepared.rows), width) * width > LARGEST_SUMMARY:
+    if min(len(outcome.prepared.rows), width) * width > LARGEST_SUMMARY:
         return None
     alphas = np.resize(outcome.alphas, (1, solver.problem.n_targets))
     return Summary(solver.factor, solver.problem.unit, alphas)
 
 
-def _spectrum(rows: Source, outcome: Outcome, n_samples: int) -> Spectrum:
+def _spectrum(outcome: Outcome, n_samples: int) -> Spectrum:
     """The solver's own, or else a sample's, scaled up to all the rows."""
-    eigenvalues = outcome.solver.eigenvalues()
+    rows, eigenvalues = outcome.prepared.rows, outcome.solver.eigenvalues()
     if eigenvalues is None:
         pool = outcome.selection.trial.rows if outcome.selection else rows.pilot
         sample = pool[:: -(-len(pool) // 300)]
@@ -165,11 +171,10 @@ def _spectrum(rows: Source, outcome: Outcome, n_samples: int) -> Spectrum:
     return diagnostics.spectrum(eigenvalues, outcome.alphas[0, 0], n_samples)
 
 
-def _relevance(
-    prepared: Prepared, options: FitOptions, outcome: Outcome, function: Function
-) -> dict[str, float] | None:
+def _relevance(outcome: Outcome, function: Function) -> dict[str, float] | None:
+    prepared = outcome.prepared
     is_costly = isinstance(function, KernelFunction) and outcome.selection is None
-    if is_costly or options.kernel == "precomputed":
+    if is_costly or prepared.options.kernel == "precomputed":
         return None
     encoder = prepared.encoder
     rows = outcome.selection.trial.rows.sample(2000) if outcome.selection else prepared.rows.pilot

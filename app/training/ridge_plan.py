@@ -21,7 +21,7 @@ from app.learning.solvers.ridge import PrimalDirect
 from app.learning.solvers.ridge_cg import PrimalCG
 from app.training.options import DESCENTS, FitOptions
 from app.training.plan import Plan, by_column, stopping_of
-from app.training.preparation import Prepared
+from app.training.prepared import Prepared
 
 LARGEST_EXPANSION = 20_000
 LARGEST_TRIED_EXPANSION = 1500
@@ -35,16 +35,16 @@ DEGREES_TRIED = {
 DIRECT_WHEN_SPARSE, DIRECT_WHEN_DENSE = 2000, 6000
 
 
-def plan_ridge(prepared: Prepared, options: FitOptions) -> Plan:
-    rows, n = prepared.rows, len(prepared.rows)
-    degrees = _degrees(prepared, options)
-    p = _width(prepared, options, degrees[-1])
+def plan_ridge(prepared: Prepared, _memory: int) -> Plan:
+    options, rows, n = prepared.options, prepared.rows, len(prepared.rows)
+    degrees = _degrees(prepared)
+    p = _width(prepared, degrees[-1])
     solver = _solver_name(options, min(n, p), sparse=rows.pilot.X.sparse is not None)
     direct = solver == "direct" and options.loss == "squared"
 
     @cache
     def recipe(degree: int | None) -> Recipe:
-        basis, unit, params = _basis(prepared, options, degree)
+        basis, unit, params = _basis(prepared, degree)
         make = partial(_solver, solver, basis, unit, options, prepared.standardize)
 
         def spectral(few: Rows) -> WideRidge:
@@ -61,6 +61,7 @@ def plan_ridge(prepared: Prepared, options: FitOptions) -> Plan:
     outputs = 60 * rows.pilot.Y.shape[1]
     affordable_rows = 20_000 if direct and p <= 200 else 300
     return Plan(
+        "ridge",
         list(map(candidate, degrees)),
         memory=(6 + 2 * threads) * held + 64 * p * outputs + 200 * n * (options.loss == "absolute"),
         cheap_loo=direct,
@@ -70,7 +71,8 @@ def plan_ridge(prepared: Prepared, options: FitOptions) -> Plan:
     )
 
 
-def needs_rows_in_memory(prepared: Prepared, options: FitOptions) -> bool:
+def needs_rows_in_memory(prepared: Prepared) -> bool:
+    options = prepared.options
     is_wide = len(prepared.rows) <= prepared.encoder.n_features
     return (
         is_wide
@@ -121,7 +123,8 @@ def _dual_is_better(rows: Rows, problem: Primal) -> bool:
     return p > LARGEST_FACTORISATION or not len(spread) or spread.max() < 1e4 * np.median(spread)
 
 
-def _width(prepared: Prepared, options: FitOptions, degree: int | None) -> int:
+def _width(prepared: Prepared, degree: int | None) -> int:
+    options = prepared.options
     encoder = prepared.encoder
     if options.basis is None or degree is None:
         return int(encoder.n_features)
@@ -129,15 +132,16 @@ def _width(prepared: Prepared, options: FitOptions, degree: int | None) -> int:
     return int(encoder.n_features - n_numbers + EXPANSIONS[options.basis].count(n_numbers, degree))
 
 
-def _degrees(prepared: Prepared, options: FitOptions) -> list[int | None]:
+def _degrees(prepared: Prepared) -> list[int | None]:
+    options = prepared.options
     if options.basis is None:
         return [None]
-    if any(kind == "text" for _, kind in prepared.encoder.columns):
+    if prepared.names_of("text"):
         raise Invalid("`basis` does not work with free text. Drop it, or `ignore` the text column.")
     if not prepared.encoder.scalable.any():
         raise Invalid("`basis` expands number columns, and there are none. Leave it out.")
     n, first = len(prepared.rows), options.basis_degree or 1
-    if (size := _width(prepared, options, first)) > LARGEST_EXPANSION:
+    if (size := _width(prepared, first)) > LARGEST_EXPANSION:
         count = f"{size:,}" if size < 10**15 else "over 10^15"
         raise TooLarge(
             f"`basis` {options.basis} of degree {first} makes {count} features, and the limit is "
@@ -145,13 +149,12 @@ def _degrees(prepared: Prepared, options: FitOptions) -> list[int | None]:
         )
     most = min(LARGEST_TRIED_EXPANSION, max(4 * n, 32), (MOST_WORK_FOR_A_TRY / n) ** 0.5)
     more = [] if options.basis_degree else DEGREES_TRIED[options.basis][1:]
-    return [first, *(degree for degree in more if _width(prepared, options, degree) <= most)]
+    return [first, *(degree for degree in more if _width(prepared, degree) <= most)]
 
 
-def _basis(
-    prepared: Prepared, options: FitOptions, degree: int | None
-) -> tuple[Basis, Array, dict[str, Any]]:
+def _basis(prepared: Prepared, degree: int | None) -> tuple[Basis, Array, dict[str, Any]]:
     """The basis, the penalty's unit for each of its features, and its resolved options."""
+    options = prepared.options
     if options.basis is None or degree is None:
         return Basis(), prepared.unit, {}
     encoder = prepared.encoder
@@ -172,4 +175,4 @@ def _basis(
     elif options.alpha == 0:
         unit = 2.0 ** np.round(np.log2(unit))  # exact, so that no digit is lost
     basis = EXPANSIONS[options.basis](columns, origin, unit, degree)
-    return basis, np.ones(_width(prepared, options, degree)), params
+    return basis, np.ones(_width(prepared, degree)), params

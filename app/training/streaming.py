@@ -17,7 +17,8 @@ from app.tables.partitions import Partition
 from app.tables.table import Dataset
 from app.tables.targets import Targets
 from app.training.options import FitOptions
-from app.training.preparation import Prepared, checked, placed, standardizes, test_span
+from app.training.preparation import checked, placed, test_span
+from app.training.prepared import Prepared
 from app.training.roles import (
     Roles,
     Usable,
@@ -91,7 +92,7 @@ def prepare_stream(
     if options.test_size:
         rows, test = rows.select(~test_span(options)), rows.select(test_span(options))
     notices = [*dict.fromkeys(notices), *unlabelled_notices(n_unlabelled), *encoder.notices]
-    return Prepared(encoder, targets, rows, test, standardizes(options, named), notices)
+    return Prepared(options, encoder, targets, rows, test, named, notices)
 
 
 def stream_of(
@@ -104,8 +105,9 @@ def stream_of(
     return Stream(numbered, loader, executor, n_rows, pilot=some.sample(256))
 
 
-def collected(prepared: Prepared, options: FitOptions) -> Prepared:
+def collected(prepared: Prepared) -> Prepared:
     """The same rows in memory, for a solver that needs them all at once."""
+    options = prepared.options
     rows = Rows.stack(prepared.rows.sweep(lambda block: [block], 1 << 30))
     lot = rows.lot if options.groups or options.order_by else None
     merged, _ = placed(rows.X, rows.Y, rows.w, lot, options)

@@ -93,6 +93,15 @@ def test_auto_picks_by_validated_risk_and_finds_the_relevant_columns(client):
     assert fit(client, *linear_data(60, 30), method="auto")["params"]["method"] == "ridge"
 
 
+def test_auto_tries_a_kernel_without_the_free_text(client):
+    X, y = smooth_data(200)
+    table = {"a": X[:, 0], "b": X[:, 1], "note": [f"seen on visit {row}" for row in range(200)]}
+    record = fit(client, table, y, method="auto")
+    assert record["params"].items() >= {"method": "kernel_ridge", "ignore": ["note"]}.items()
+    assert "text_left_out" in warning_codes(record)
+    assert "note" in refusal(client, table, y, method="kernel_ridge")
+
+
 @pytest.mark.parametrize("kernel", ["laplacian", "polynomial", "chi2", "matern"])
 def test_each_kernel_tunes_its_gamma(client, kernel):
     X, y = smooth_data(300)

@@ -64,7 +64,9 @@ class LeastAbsolute(Solver):
         infeasible = 1.0
         for steps in range(MOST_STEPS):
             gap = u @ above + v @ below
-            if gap <= tol * (w @ (u + v) + 1e-4 * spread * w.sum()) and infeasible < max(1e3 * tol, 1e-6):
+            if gap <= tol * (w @ (u + v) + 1e-4 * spread * w.sum()) and infeasible < max(
+                1e3 * tol, 1e-6
+            ):
                 return function, steps
             progress.advance()
             # The step is linear in μ: fit its two parts at once, and choose μ afterwards.

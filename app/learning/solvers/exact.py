@@ -100,7 +100,7 @@ class ExactKernel(Solver):
         U, KU, R = np.zeros_like(B), np.zeros_like(B), B
         error, iterations = 1.0, 0
         while error > tol and iterations < limit:
-            goal = max(tol / error / (1 if rough else 2), 2e-4 if dtype is np.float32 else 0)
+            goal = max(0.8 * tol / error, 2e-4 if dtype is np.float32 else 0)
             shares = np.log([error, error * goal]) / np.log(tol / 4 + 1e-17)
             with progress.stage(None, *np.clip(shares, 0, 1)):
                 step, taken, _ = conjugate_gradients(

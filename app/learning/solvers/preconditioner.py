@@ -8,11 +8,11 @@ G with E⁻¹ ≈ GᵀG. With B = G·L, Woodbury's identity gives Gᵀ(I − B(I
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, cho_factor, cho_solve, cholesky
+from scipy.linalg import blas, cho_factor, cho_solve, cholesky, solve_triangular
 
 from app.learning.arrays import Array, require_finite
 from app.learning.functions import KernelSpace
-from app.learning.solvers.cholesky import inverse_cholesky, shifted_until_definite
+from app.learning.solvers.cholesky import shifted_until_definite
 from app.learning.sweep import slices, sweep
 
 GROUP_SHARE, LARGEST_GROUP_SHARE = 0.2, 0.4  # of the number of neighbours
@@ -94,10 +94,16 @@ class LowRankVecchia:
             earlier = earlier[np.argpartition(-likeness, self.neighbours)[: self.neighbours]]
         used = np.append(earlier, np.arange(group.start, group.stop))
         L, K = self.B[used], require_finite(pair(self.left[used], self.right[used]))
-        E = K - L @ L.T + np.diag(self.noise[used])
-        whitener = shifted_until_definite(
-            lambda shift: inverse_cholesky(E + shift * np.eye(len(E))), 1e-11 * K.max() + 1e-100
-        )[len(earlier) :].copy()
+        # Float32 is twice as fast, and good enough wherever its rounding is below the noise.
+        coarse = L.astype(np.float32) if 1e-20 < 1e-4 * K.max() < self.noise.min() < 1e20 else L
+        E = K - coarse @ coarse.T
+
+        def factorise(shift: float) -> Array:
+            return np.linalg.cholesky(E + np.diag(self.noise[used] + shift))
+
+        lower = shifted_until_definite(factorise, 1e-11 * K.max() + 1e-100)
+        own = np.eye(len(used), group.stop - group.start, -len(earlier))
+        whitener = solve_triangular(lower, own, lower=True, trans="T", check_finite=False).T
         return _Group(group, used, whitener), whitener @ L
 
 
