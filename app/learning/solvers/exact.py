@@ -59,7 +59,7 @@ class ExactKernel(Solver):
         return grid_around(0.03 * self.trace / len(self.rows), ratio=5, each_side=2)
 
     def rough_tolerance(self, alpha: Array) -> float:
-        return statistical_tolerance(alpha, self.trace / len(self.rows))
+        return 3 * statistical_tolerance(alpha, self.trace / len(self.rows))
 
     def tolerates_float32(self, alpha: float) -> bool:
         return 1e-20 < SINGLE_PRECISION_ALPHA * self.trace < alpha < 1e20
@@ -100,7 +100,7 @@ class ExactKernel(Solver):
         U, KU, R = np.zeros_like(B), np.zeros_like(B), B
         error, iterations = 1.0, 0
         while error > tol and iterations < limit:
-            goal = max(0.8 * tol / error, 2e-4 if dtype is np.float32 else 0)
+            goal = max(tol / error / (1 if rough else 2), 2e-4 if dtype is np.float32 else 0)
             shares = np.log([error, error * goal]) / np.log(tol / 4 + 1e-17)
             with progress.stage(None, *np.clip(shares, 0, 1)):
                 step, taken, _ = conjugate_gradients(
@@ -110,7 +110,7 @@ class ExactKernel(Solver):
             KU = self.product(U)
             R = self._centred(B - KU - alpha * U)
             error, previous = float((np.linalg.norm(R, axis=0) / sizes).max()), error
-            if rough and error < 5 * tol:
+            if rough and error < 3 * tol:
                 break
             if error > previous / 4:
                 if dtype is np.float64:
@@ -147,7 +147,7 @@ class KernelCholesky(ExactKernel):
     """Factors in float32, twice as fast and half as large; a few float64 steps restore the rest."""
 
     def passes(self, alpha: Array, rough: bool) -> tuple[float, Precision]:
-        return self.rough_tolerance(alpha) / 300 if rough else 1e-10, np.float64
+        return self.rough_tolerance(alpha) / 1000 if rough else 1e-10, np.float64
 
     def inverse(self, alpha: float) -> Callable[[Array], Array]:
         return self._factor(
