@@ -6,7 +6,7 @@ first a random sample, which shows the broad shape; then neighbourhoods of the w
 which show the detail that only the full density of rows can resolve.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ Family = Callable[[Array], Stationary]  # from each feature's gamma
 
 ONE_BLOCK = 1000  # up to this many rows, the likelihood is exact
 BLOCK = 400
+MANY_COLUMNS = 10
 MOST_ROWS = 12_800  # in all the blocks together
 LOG_GAMMA_RANGE = -16.0, 9.0
 LOG_ALPHA_RANGE = -16.0, 7.0
@@ -53,19 +54,15 @@ class Choice:
 @blas_on_one_thread()  # its matrices are too small to share out
 def choose_kernel(evidence: Evidence, families: Sequence[Family], polish: bool) -> Choice:
     """With `polish`, a table that fits in one block ends on its exact likelihood."""
-    n, d = len(evidence.Z), max(len(evidence.log_gamma), 1)
-    best = Choice(
-        family=len(families) // 2,
-        log_gamma=np.where(np.isnan(evidence.log_gamma), np.log(0.25 / d), evidence.log_gamma),
-        log_alpha=np.log(0.1) if np.isnan(evidence.log_alpha) else evidence.log_alpha,
-    )
+    n = len(evidence.Z)
 
     def likelihood(blocks: list[Array]) -> _Likelihood:
         return _Likelihood(evidence, families, blocks)
 
     with progress.stage(None, 0, 0.2):
-        sample = np.array_split(np.arange(min(n, 3 * BLOCK // 2)), 1 + (n > BLOCK))
-        best = likelihood(sample).improved(best, 25)
+        sample = likelihood(np.array_split(np.arange(min(n, 3 * BLOCK // 2)), 1 + (n > BLOCK)))
+        ends = (sample.improved(start, 25) for start in _starts(evidence, len(families) // 2))
+        best = min(ends, key=lambda choice: choice.cost)
     with progress.stage(None, 0.2, 0.6):
         nearby = likelihood(_neighbourhoods(evidence, best, max(n // 5, 4 * BLOCK)))
         best = nearby.best_family(nearby.improved(best, 12))
@@ -76,6 +73,27 @@ def choose_kernel(evidence: Evidence, families: Sequence[Family], polish: bool) 
             nearby = likelihood([np.arange(n)])
             best = nearby.best_family(nearby.improved(best, 8))
         return nearby.improved(best, 20)
+
+
+def _starts(evidence: Evidence, family: int) -> Iterator[Choice]:
+    """All columns alike; and, where a few could be lost among many, those that tell alone."""
+    d, is_open = len(evidence.log_gamma), np.isnan(evidence.log_gamma)
+    log_alpha = np.log(0.1) if np.isnan(evidence.log_alpha) else evidence.log_alpha
+    shares = [np.full(d, 1 / max(d, 1))]
+    if d > MANY_COLUMNS and (telling := _telling_alone(evidence)).any():
+        shares.append(0.02 / d + np.sqrt(telling) / np.sqrt(telling).sum())
+    for share in shares:
+        yield Choice(family, np.where(is_open, np.log(share / 4), evidence.log_gamma), log_alpha)
+
+
+def _telling_alone(evidence: Evidence) -> Array:
+    """By column, how far beyond chance the target's mean differs among six bins of a feature."""
+    Z, Y = evidence.Z[:2000], evidence.Y[:2000] - evidence.Y[:2000].mean(axis=0)
+    bins = np.array_split(np.argsort(Z, axis=0, kind="stable"), min(6, len(Z)))
+    chi_squared = [sum(y[rows].sum(axis=0) ** 2 / len(rows) for rows in bins) for y in Y.T[:8]]
+    by_chance = 8 + 2.5 * np.log(Z.shape[1])
+    excess = np.maximum(np.max(chi_squared, axis=0) - by_chance, 0)
+    return np.bincount(evidence.column_of, excess, len(evidence.log_gamma))
 
 
 def _neighbourhoods(evidence: Evidence, choice: Choice, rows_used: int) -> list[Array]:
@@ -172,12 +190,20 @@ class _Likelihood:
 
         volume, fit = sweep(terms, self.blocks)
         fit[0] += 1e-12
-        strays = np.where(self.free[:-2], point[:-2], 0)
-        strays = (strays - strays.sum() / max(self.free[:-2].sum(), 1)) * self.free[:-2]
-        pooling = 1 / (self.prior_variance * self.n)
-        cost = np.log(fit[0] / self.n) + volume[0] / self.n + pooling * strays @ strays
-        gradient = fit[1:] / fit[0] + volume[1:] / self.n + 2 * pooling * np.append(strays, [0, 0])
+        prior, prior_gradient = self._prior(point[:-2])
+        cost = np.log(fit[0] / self.n) + (volume[0] + prior) / self.n
+        gradient = fit[1:] / fit[0] + (volume[1:] + np.append(prior_gradient, [0, 0])) / self.n
         return float(cost), gradient
+
+    def _prior(self, log_gamma: Array) -> tuple[float, Array]:
+        """−2·log of Student's t about the mean: most gammas stay together, and a few may leave."""
+        free, gradient = self.free[:-2], np.zeros_like(log_gamma)
+        if not free.any():
+            return 0.0, gradient
+        strays, width = log_gamma[free] - log_gamma[free].mean(), 3 * self.prior_variance
+        pulls = 8 * strays / (width + strays**2)
+        gradient[free] = pulls - pulls.mean()
+        return 4 * np.log1p(strays**2 / width).sum(), gradient
 
 
 class _Plateau:

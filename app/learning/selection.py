@@ -187,9 +187,10 @@ class Validator:
         """More alphas, on a side where the loss still falls at the end of the grid."""
         order = np.argsort(trial.alphas[:, 0])
         alphas, losses = trial.alphas[order, 0], self._losses(trial)[-1, order]
+        negligible = 1e-8 * trial.errors.weight.sum() * self.scoring.loss(trial.rows.Y.std(axis=0))
         for edge, inner in ((0, 1), (-1, -2)):
             is_best = losses[edge] == losses.min(axis=0)
-            if (is_best & (losses[edge] < 0.995 * losses[inner])).any():
+            if (is_best & (losses[edge] + negligible < 0.995 * losses[inner])).any():
                 beyond: Array = alphas[edge] * (alphas[edge] / alphas[inner]) ** np.arange(1, 6)
                 return beyond
         return None

@@ -45,7 +45,7 @@ def plan_ridge(prepared: Prepared, _memory: int) -> Plan:
     @cache
     def recipe(degree: int | None) -> Recipe:
         basis, unit, params = _basis(prepared, degree)
-        make = partial(_solver, solver, basis, unit, options, prepared.standardize)
+        make = partial(_solver, solver, basis, unit, prepared)
 
         def spectral(few: Rows) -> WideRidge:
             return WideRidge(few, Primal(few, basis, unit, options.fit_intercept))
@@ -95,13 +95,18 @@ def _solver_name(options: FitOptions, side: int, sparse: bool) -> str:
     return "direct" if small or must_be_direct else "cg"
 
 
-def _solver(
-    name: str, basis: Basis, unit: Array, options: FitOptions, centred: bool, rows: Source
-) -> Solver:
+def _solver(name: str, basis: Basis, unit: Array, prepared: Prepared, rows: Source) -> Solver:
+    options = prepared.options
     problem = Primal(rows, basis, unit, options.fit_intercept)
     if name in DESCENTS:
-        stopping, early = stopping_of(options), bool(options.early_stopping)
-        settings = DescentSettings(stopping, options.step_size, early, centred, options.seed)
+        settings = DescentSettings(
+            stopping_of(options),
+            options.step_size,
+            is_final=rows is prepared.rows,
+            early_stopping=bool(options.early_stopping),
+            centred=prepared.standardize,
+            seed=options.seed,
+        )
         return (GradientDescent if name == "gd" else StochasticDescent)(problem, settings)
     if name == "cg":
         return PrimalCG(problem, stopping_of(options))

@@ -93,6 +93,12 @@ def test_auto_picks_by_validated_risk_and_finds_the_relevant_columns(client):
     assert fit(client, *linear_data(60, 30), method="auto")["params"]["method"] == "ridge"
 
 
+def test_two_telling_columns_are_found_among_two_hundred(client):
+    X, y = smooth_data(1300, d=200)
+    record = fit(client, X[:300], y[:300], method="kernel_ridge")
+    assert answer(client, record, X[300:], y=y[300:])["empirical_risk"] < 0.02
+
+
 def test_auto_tries_a_kernel_without_the_free_text(client):
     X, y = smooth_data(200)
     table = {"a": X[:, 0], "b": X[:, 1], "note": [f"seen on visit {row}" for row in range(200)]}

@@ -61,11 +61,13 @@ class LeastAbsolute(Solver):
         margin = np.abs(residual).mean() / 2 + 1e-6 * spread
         u, v = np.maximum(residual, 0) + margin, np.maximum(-residual, 0) + margin
         above, below = w.copy(), w.copy()  # w − d and w + d
-        infeasible = 1.0
+        infeasible = length = 1.0
         for steps in range(MOST_STEPS):
             gap = u @ above + v @ below
-            if gap <= tol * (w @ (u + v) + 1e-4 * spread * w.sum()) and infeasible < max(
-                1e3 * tol, 1e-6
+            # Very near the optimum the weights span so much that rounding cuts the steps short.
+            enough = max(tol, 1e-6) if length < 0.1 else tol
+            if gap <= enough * (w @ (u + v) + 1e-4 * spread * w.sum()) and infeasible < max(
+                tol, 1e-6
             ):
                 return function, steps
             progress.advance()

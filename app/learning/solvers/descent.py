@@ -33,6 +33,7 @@ LONGEST_TRACE = 1000
 class DescentSettings:
     stopping: Stopping
     step_size: float | None
+    is_final: bool  # else on a part of the rows, where the user's step may be too long
     early_stopping: bool
     centred: bool  # standardised columns are centred too, which descent needs to be quick
     seed: int
@@ -84,6 +85,8 @@ class GradientDescent(Solver):
         decay = np.outer(np.arange(problem.width + 1) < problem.width, rate)
         safe = self.safe_step(rate if rough else np.full_like(rate, rate.max()))
         step = safe if settings.step_size is None else np.full_like(safe, settings.step_size)
+        if not settings.is_final:
+            step = np.minimum(step, 1.5 * safe)
         cross = moments.xy / problem.unit[:, None] / moments.weight
         pull = 2 * np.vstack([cross + np.outer(self.lean, moments.y_mean), moments.y_mean])
         pull = np.tile(pull, len(alphas))

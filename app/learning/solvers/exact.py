@@ -30,6 +30,7 @@ from app.learning.solvers.preconditioner import LowRankVecchia
 from app.learning.sweep import slices, sweep
 
 SINGLE_PRECISION_ALPHA = 2e-8  # of the trace: above it, float32 rounding is small beside alpha
+LEAST_ALPHA = 1e-14  # of the trace: below it, float64 rounding would decide the solution
 ACCEPTED_RESIDUAL = 1e-6
 
 
@@ -86,13 +87,13 @@ class ExactKernel(Solver):
 
     def solve(self, alphas: Array, rough: bool = False) -> Solution:
         """Each pass solves for the last one's true residual, so float32 inside costs no digits."""
-        alpha = per_output(alphas, len(self.y_mean))
+        alpha = np.maximum(per_output(alphas, len(self.y_mean)), LEAST_ALPHA * self.trace)
         y_mean = np.tile(self.y_mean, len(alphas))
         B = (np.tile(self.rows.Y, len(alphas)) - y_mean) * self.root
         sizes = require_finite(np.linalg.norm(B, axis=0)) + 1e-300
         precondition = self._preconditioner(alpha)
         tol, dtype = self.passes(alpha, rough)
-        limit = self.stopping.max_iter or 1000
+        limit = self.stopping.max_iter or 400
 
         def multiply(V: Array, columns: Array) -> Array:
             return self._centred(self.product(V, dtype) + alpha[columns] * V)
