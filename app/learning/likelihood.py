@@ -19,7 +19,7 @@ from app.learning.kernels import Stationary
 from app.learning.solvers.cholesky import inverse_cholesky
 from app.learning.sweep import blas_on_one_thread, sweep
 
-Family = Callable[[Array], Stationary]  # from each feature's gamma
+Family = Callable[..., Stationary]  # given `gamma`, by feature
 
 ONE_BLOCK = 1000  # up to this many rows, the likelihood is exact
 BLOCK = 400
@@ -163,7 +163,10 @@ class _Likelihood:
     def _cost(self, family: Family, point: Array) -> tuple[float, Array]:
         progress.advance()
         evidence, d = self.evidence, len(point) - 2
-        kernel, (alpha, shared) = family(np.exp(point[:-2])[evidence.column_of]), np.exp(point[-2:])
+        kernel, (alpha, shared) = (
+            family(gamma=np.exp(point[:-2])[evidence.column_of]),
+            np.exp(point[-2:]),
+        )
 
         def terms(rows: Array) -> Array:
             """log|A| and yᵀA⁻¹y, each followed by its gradient."""

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from app.errors import Invalid
-from app.learning.arrays import Array
 from app.learning.columns import middle
 from app.learning.functions import KernelSpace
 from app.learning.kernels import KERNELS, Kernel, Stationary
-from app.learning.likelihood import Evidence, Family, choose_kernel
 from app.learning.rows import Span
 from app.learning.selection import Candidate, Recipe
 from app.learning.solvers.dual import KernelSpectral
 from app.learning.splits import EVERYTHING
 from app.training.kernel_solvers import KernelSolverChoice, choose_solver
+from app.training.kernel_tuning import Tuned, tune_kernel
 from app.training.plan import Plan, by_column
 from app.training.prepared import Prepared
 
@@ -64,7 +63,7 @@ class _Kernels:
     def candidates(self, solver: KernelSolverChoice) -> list[Candidate]:
         options = self.options
         if self.needs_likelihood:
-            tuned = cache(partial(self._by_likelihood, solver))
+            tuned = cache(partial(self._tuned, solver))
             structured = (options.groups or options.order_by) and options.gamma is None
             return [
                 cache(partial(self._tuned_recipe, solver, tuned, multiple))
@@ -98,62 +97,24 @@ class _Kernels:
         origin = middle(self.prepared.rows.pilot.X.toarray()) * shifts
         return KernelSpace(kernel, origin, self.prepared.unit)
 
+    def _tuned(self, solver: KernelSolverChoice, known: Span) -> Tuned:
+        rows, is_whole = self.prepared.rows, known == EVERYTHING
+        sample = (rows if is_whole else rows.select(known)).sample(
+            min(MOST_EVIDENCE_ROWS, solver.resolution)
+        )
+        return tune_kernel(self.prepared, sample, self.families, self.gamma, polish=is_whole)
+
     def _tuned_recipe(
         self,
         solver: KernelSolverChoice,
-        tuned: Callable[[Span], tuple[int, Array, float]],
+        tune: Callable[[Span], Tuned],
         multiple: float,
         known: Span,
     ) -> Recipe:
-        family, gamma, alpha = tuned(known)
-        fixed = isinstance(self.options.gamma, float)
-        return self._recipe(
-            solver, family, self.options.gamma if fixed else gamma * multiple, alpha
-        )
-
-    def _by_likelihood(self, solver: KernelSolverChoice, known: Span) -> tuple[int, Array, float]:
-        """The family, each column's gamma and alpha, from the known rows in standard units."""
-        prepared, options = self.prepared, self.options
-        assert issubclass(self.kind, Stationary)
-        rows = prepared.rows if known == EVERYTHING else prepared.rows.select(known)
-        rows = rows.sample(min(MOST_EVIDENCE_ROWS, solver.resolution))
-        Z = rows.X.toarray() / prepared.unit
-        Z -= Z.mean(axis=0)
-        spread, varies = np.zeros(len(self.names)), np.zeros(len(self.names), bool)
-        scalable = np.flatnonzero(prepared.encoder.scalable)
-        deviation = prepared.columns.deviation[scalable] / prepared.unit[scalable]
-        np.maximum.at(spread, self.column_of[scalable], deviation)
-        np.logical_or.at(varies, self.column_of, np.ptp(Z, axis=0) > 0)
-        varies[self.column_of[scalable]] &= deviation > 0
-        spread[spread == 0] = 1
-        Y, mean_weight = rows.Y - rows.Y.mean(axis=0) * options.fit_intercept, rows.w.mean()
-        Y /= np.abs(Y).max(axis=0) + 1e-300
-        given_alpha = options.alpha if isinstance(options.alpha, float) else np.nan
-        evidence = Evidence(
-            Z=_rounded(Z / spread[self.column_of]),
-            Y=_rounded(Y / (np.sqrt(np.square(Y).mean(axis=0)) + 1e-300)),
-            w=_rounded(rows.w / mean_weight),
-            column_of=self.column_of,
-            log_gamma=np.log(np.where(varies, self.gamma * spread**self.kind.power, 0)),
-            log_alpha=np.log(given_alpha / mean_weight),
-            groups=rows.lot if options.groups else None,
-        )
-        families: list[Family] = [partial(_with_gamma, family) for family in self.families]
-        choice = choose_kernel(evidence, families, polish=known == EVERYTHING)
-        tuned = np.exp(choice.log_gamma) / spread**self.kind.power
-        gamma = np.where(np.isnan(self.gamma), tuned, self.gamma)
-        return choice.family, gamma, float(np.exp(choice.log_alpha) * mean_weight)
+        tuned, given = tune(known), self.options.gamma
+        gamma = given if isinstance(given, float) else tuned.gamma * multiple
+        return self._recipe(solver, tuned.family, gamma, tuned.alpha)
 
 
 def _fixed(recipe: Recipe, _known: Span) -> Recipe:
     return recipe
-
-
-def _with_gamma(family: Callable[..., Any], gamma: Array) -> Stationary:
-    kernel: Stationary = family(gamma=gamma)
-    return kernel
-
-
-def _rounded(values: Array) -> Array:
-    """Drops the last digits, where a change of units shows, before a search can amplify them."""
-    return values.astype(np.float32).astype(np.float64)

@@ -54,7 +54,7 @@ def choose_solver(
             return direct
         if name == "auto" and n <= CHOLESKY and direct.memory <= memory:
             return direct
-        cg_per_row = per_row + 16 * neighbours_for(n)
+        cg_per_row = per_row + 24 * neighbours_for(n)
         wanted = min(PRECONDITIONER_RANK, n // 12 + 50)
         rank = min(wanted, (memory - n * cg_per_row) // (8 * n + 32 * wanted))
         if name == "cg" or (n <= EXACT_CG and rank >= 50):

@@ -68,6 +68,18 @@ def test_without_an_intercept_it_is_kernel_ridge(client, n, solver, tolerance):
     assert predict(client, record, new) == approx(expected, abs=tolerance)
 
 
+@pytest.mark.parametrize("solver", ["direct", "cg"])
+def test_each_target_may_have_a_far_different_alpha(client, solver):
+    X, Y, new, _ = problem(900)
+    options = {"kernel": "laplacian", "gamma": 0.5}
+    record = fit(
+        client, X, Y, alpha={"y0": 1e-5, "y1": 1e3}, fit_intercept=False, solver=solver, **options
+    )
+    expected = KernelRidge(alpha=[1e-5, 1e3], **options).fit(X, Y).predict(new)
+    assert record["solver"]["converged"]
+    assert predict(client, record, new) == approx(expected, abs=1e-4)
+
+
 def test_nystrom_solves_its_stated_problem(client):
     X, Y, new, w = problem(3000)
     options = {"kernel": "matern", "nu": 1.5, "gamma": 0.5, "alpha": 0.3, "sample_weight": w}

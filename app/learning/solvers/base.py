@@ -72,6 +72,13 @@ def middle_alpha(alpha: Array) -> float:
     return float(np.sqrt(alpha.min()) * np.sqrt(alpha.max()))
 
 
+def alpha_bands(alpha: Array) -> list[Array]:
+    """The outputs, in groups whose alphas are near enough to share a preconditioner."""
+    logs = np.log(np.maximum(alpha, 1e-300))
+    band = (logs - logs.min()) // np.log(50)
+    return [np.flatnonzero(band == value) for value in np.unique(band)]
+
+
 def statistical_tolerance(alpha: Array, typical_diagonal: float) -> float:
     """A solver error that is small beside the noise, whose share of y is about √(α/k(x, x))."""
     return float(np.clip(0.04 * np.sqrt(middle_alpha(alpha) / typical_diagonal), 1e-6, 2e-3))

@@ -19,6 +19,7 @@ from app.learning.solvers.base import (
     Solution,
     Solver,
     Stopping,
+    alpha_bands,
     grid_around,
     middle_alpha,
     per_output,
@@ -86,21 +87,38 @@ class ExactKernel(Solver):
         return product
 
     def solve(self, alphas: Array, rough: bool = False) -> Solution:
-        """Each pass solves for the last one's true residual, so float32 inside costs no digits."""
         alpha = np.maximum(per_output(alphas, len(self.y_mean)), LEAST_ALPHA * self.trace)
         y_mean = np.tile(self.y_mean, len(alphas))
         B = (np.tile(self.rows.Y, len(alphas)) - y_mean) * self.root
+        U, KU, iterations, converged = np.empty_like(B), np.empty_like(B), 0, True
+        for band in alpha_bands(alpha):
+            U[:, band], KU[:, band], taken, reached = self._iterate(B[:, band], alpha[band], rough)
+            iterations, converged = iterations + taken, converged and reached
+        intercept = y_mean - self.intercept * (self.root * KU).sum(axis=0) / self.rows.w.sum()
+        return Solution(
+            KernelFunction(self.space, self.centres, U * self.root, intercept),
+            squared_norm=(U * KU).sum(axis=0),
+            fitted=KU / self.root + intercept,
+            iterations=iterations,
+            converged=converged,
+        )
+
+    def _iterate(self, B: Array, alpha: Array, rough: bool) -> tuple[Array, Array, int, bool]:
+        """U, sKs·U, the iterations, and whether they were enough.
+
+        Each pass solves for the last one's true residual, so float32 inside costs no digits.
+        """
         sizes = require_finite(np.linalg.norm(B, axis=0)) + 1e-300
         precondition = self._preconditioner(alpha)
         tol, dtype = self.passes(alpha, rough)
-        limit = self.stopping.max_iter or 400
+        limit, enough = self.stopping.max_iter or 400, 3 * tol if rough else tol
 
         def multiply(V: Array, columns: Array) -> Array:
             return self._centred(self.product(V, dtype) + alpha[columns] * V)
 
         U, KU, R = np.zeros_like(B), np.zeros_like(B), B
         error, iterations = 1.0, 0
-        while error > tol and iterations < limit:
+        while error > enough and iterations < limit:
             goal = max(tol / error / (1 if rough else 2), 2e-4 if dtype is np.float32 else 0)
             shares = np.log([error, error * goal]) / np.log(tol / 4 + 1e-17)
             with progress.stage(None, *np.clip(shares, 0, 1)):
@@ -111,20 +129,11 @@ class ExactKernel(Solver):
             KU = self.product(U)
             R = self._centred(B - KU - alpha * U)
             error, previous = float((np.linalg.norm(R, axis=0) / sizes).max()), error
-            if rough and error < 3 * tol:
-                break
-            if error > previous / 4:
+            if error > previous / 4:  # this precision has no more to give
                 if dtype is np.float64:
                     break
                 dtype = np.float64
-        intercept = y_mean - self.intercept * (self.root * KU).sum(axis=0) / self.rows.w.sum()
-        return Solution(
-            KernelFunction(self.space, self.centres, U * self.root, intercept),
-            squared_norm=(U * KU).sum(axis=0),
-            fitted=KU / self.root + intercept,
-            iterations=iterations,
-            converged=error <= max(tol, ACCEPTED_RESIDUAL),
-        )
+        return U, KU, iterations, error <= max(tol, ACCEPTED_RESIDUAL)
 
     def _centred(self, V: Array) -> Array:
         centred: Array = V - self.intercept * self.root * (self.root.T @ V / self.rows.w.sum())
@@ -151,9 +160,8 @@ class KernelCholesky(ExactKernel):
         return self.rough_tolerance(alpha) / 1000 if rough else 1e-10, np.float64
 
     def inverse(self, alpha: float) -> Callable[[Array], Array]:
-        return self._factor(
-            alpha, np.float32 if self.tolerates_float32(alpha) else np.float64
-        ).solve
+        dtype = np.float32 if self.tolerates_float32(alpha) else np.float64
+        return self._factor(alpha, dtype).solve
 
     def leave_one_out(self, alphas: Array, score: Callable[[Rows, Array], Part]) -> Part:
         """cᵢ/(M⁻¹)ᵢᵢ, from one factorisation for each distinct alpha."""

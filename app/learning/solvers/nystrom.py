@@ -19,7 +19,9 @@ from app.learning.solvers.base import (
     Solution,
     Solver,
     Stopping,
+    alpha_bands,
     grid_around,
+    middle_alpha,
     per_output,
     statistical_tolerance,
 )
@@ -58,45 +60,42 @@ class Nystrom(Solver):
         return grid_around(0.03 * self.typical_diagonal, ratio=5, each_side=2)
 
     def solve(self, alphas: Array, rough: bool = False) -> Solution:
-        t = self.sample.Y.shape[1]
-        alpha, K_mm = per_output(alphas, t), self.K_mm
+        alpha = per_output(alphas, self.sample.Y.shape[1])
         weight, K_mean, y_mean, cross = self._moments()
         with progress.stage(None, 0, 0.3):
             gram = self._sampled_gram(weight, K_mean)
-        jitter = JITTER * (np.trace(gram) + alpha * np.trace(K_mm)) + 1e-300
-        factors = {
-            shared: self._factor(gram, shared, JITTER * (np.trace(gram) + shared * np.trace(K_mm)))
-            for shared in np.unique(_rounded(alpha))
-        }
-        del gram
+        cross = np.tile(cross, len(alphas))
+        dual, iterations, converged = np.empty_like(cross), 0, True
+        with progress.stage(None, 0.3, 1):
+            for band in alpha_bands(alpha):
+                dual[:, band], taken, reached = self._iterate(
+                    cross[:, band], alpha[band], gram, K_mean
+                )
+                iterations, converged = iterations + taken, converged and reached
+        intercept = np.tile(y_mean, len(alphas)) - K_mean @ dual
+        return Solution(
+            KernelFunction(self.space, self.centres, dual, intercept),
+            squared_norm=(dual * (self.K_mm @ dual)).sum(axis=0),
+            iterations=iterations,
+            converged=converged,
+        )
+
+    def _iterate(
+        self, B: Array, alpha: Array, gram: Array, K_mean: Array
+    ) -> tuple[Array, int, bool]:
+        middle = middle_alpha(alpha)
+        jitter = JITTER * (np.trace(gram) + middle * np.trace(self.K_mm)) + 1e-300
+        factor = self._factor(gram, middle, jitter)
 
         def multiply(V: Array, columns: Array) -> Array:
             at_mean = K_mean @ V
             pulled = self._sweep(lambda K, _Y, w: ((K @ V - at_mean) * w).T @ K).T
-            product: Array = pulled + alpha[columns] * (K_mm @ V) + jitter[columns] * V
+            product: Array = pulled + alpha[columns] * (self.K_mm @ V) + jitter * V
             return product
 
-        def precondition(R: Array, columns: Array) -> Array:
-            Z, shared = np.empty_like(R), _rounded(alpha)[columns]
-            for value in np.unique(shared):
-                Z[:, shared == value] = factors[value].solve(R[:, shared == value])
-            return Z
-
-        with progress.stage(None, 0.3, 1):
-            dual, iterations, converged = conjugate_gradients(
-                multiply,
-                precondition,
-                np.tile(cross, len(alphas)),
-                self.stopping.tolerance(statistical_tolerance(alpha, self.typical_diagonal)),
-                self.stopping.max_iter or 200,
-            )
-        intercept = np.tile(y_mean, len(alphas)) - K_mean @ dual
-        return Solution(
-            KernelFunction(self.space, self.centres, dual, intercept),
-            squared_norm=(dual * (K_mm @ dual)).sum(axis=0),
-            iterations=iterations,
-            converged=converged,
-        )
+        tol = self.stopping.tolerance(statistical_tolerance(alpha, self.typical_diagonal))
+        limit = self.stopping.max_iter or 200
+        return conjugate_gradients(multiply, lambda R, _columns: factor.solve(R), B, tol, limit)
 
     def _sweep(self, reduce: Callable[[Array, Array, Array], Array]) -> Array:
         """Adds up `reduce(K, Y, w)` over strips of Kₙₘ, each used while it is still in cache."""
@@ -153,11 +152,3 @@ def _add_gram(lower: Array, K: Array) -> None:
         return
     for columns in slices(len(lower), 1024):
         lower[columns.start :, columns] += K[:, columns.start :].T @ K[:, columns]
-
-
-def _rounded(alpha: Array) -> Array:
-    """Alphas within a factor of 25 share a preconditioner, at the middle of their band."""
-    positive = np.maximum(alpha, 1e-300)
-    band = np.floor(np.log(positive / positive.min()) / np.log(25.01))
-    middles = {value: np.exp(np.log(positive[band == value]).mean()) for value in np.unique(band)}
-    return np.array([middles[value] for value in band])

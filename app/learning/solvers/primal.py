@@ -122,7 +122,8 @@ class Primal:
         square_mean: Callable[[Array], Array],
         square_parts: bool,
     ) -> Moments:
-        y_origin = self.rows.pilot.Y.mean(axis=0) * self.intercept
+        pilot = self.rows.pilot
+        y_origin = pilot.w / pilot.w.sum() @ pilot.Y * self.intercept
 
         def sums(X: Features, block: Rows) -> tuple[float, Array, Array, Array, Array]:
             root = np.sqrt(block.w)
