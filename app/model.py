@@ -140,8 +140,8 @@ class Model:
             raise Invalid("`interval` does not apply to a classifier. Use its `scores`.")
         if self.intervals is None:
             raise Invalid(
-                "`interval` needs out-of-sample residuals, and this model has none. "
-                "Fit it again with validation (without `cv` none)."
+                "`interval` needs out-of-sample residuals, and a model that was updated or fitted "
+                "with `cv` none has none. Fit it again on all the rows, with validation."
             )
         return self.intervals
 

@@ -17,6 +17,7 @@ from app.training.jobs.payload import Payload
 from app.training.jobs.supervision import BudgetedMonitor
 from app.training.jobs.validation import validated
 from app.training.options import Names
+from app.training.roles import weights_of
 
 JSON = "application/json"
 # Rows are predicted apart from each other, so a large file gains nothing by being read whole.
@@ -30,6 +31,7 @@ class PredictOptions(ReadOptions):
     interval: float | None = Field(
         None, gt=0, lt=1, description="Adds `lower` and `upper`, which cover this share of rows."
     )
+    sample_weight: str | None = Field(None, description="The column that weights the risk.")
     keep: Names | None = Field(None, description="Input columns to copy into a CSV or Arrow reply.")
 
 
@@ -50,6 +52,8 @@ class PredictQuestion:
 
     def answer(self, query: Query[PredictOptions], stored: StoredModel, body: IO[bytes]) -> Headers:
         interval, keep = query.options.interval, query.options.keep
+        if query.options.sample_weight and isinstance(query.rows, Dataset):
+            query.rows.weights = weights_of(query.rows, query.options.sample_weight)
         if self.media_type != JSON:
             return write_table(body, self.media_type, stored, query.rows, interval, keep or ())
         if keep:

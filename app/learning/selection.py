@@ -159,6 +159,10 @@ class Validator:
         losses = np.tensordot(1 - np.eye(SHARDS + 1, SHARDS), trial.errors.fit_loss, 1)
         if self.scoring.n_classes:
             losses[:] = losses.mean(axis=2, keepdims=True)
+        if self.alphas is None and trial.solver.has_spectrum and len(trial.alphas) > 1:
+            losses[:, -1] = (
+                np.inf
+            )  # the limit, a constant: its neighbour is as good, and a real fit
         return np.where(np.isnan(losses), np.inf, losses)
 
     def _trial(self, candidate: Candidate) -> Trial:

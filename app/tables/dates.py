@@ -115,7 +115,7 @@ def read_dates(column: Column, settled: str | None) -> tuple[Floats, str | None]
         raise column.refusal(
             min(unread, key=np.count_nonzero),
             "is not a date like the rest. Correct it, give its pattern as `date_format`, "
-            "or, if the column does not hold dates, say so with `types`.",
+            "or, if the column does not hold dates, fit with its kind in `types`.",
         )
     (date_format, seconds), *others = complete.items()
     if not others:

@@ -146,7 +146,7 @@ def _read_spelled(column: Column, settled: str | None) -> tuple[Floats, str | No
         raise column.refusal(
             unread[best],
             "is not a number like the rest. Correct it or leave it empty; "
-            "if the column does not hold numbers, say so with `types`.",
+            "if the column does not hold numbers, fit with its kind in `types`.",
         )
     _check_one_currency(column)
     # Cells such as 1.234 read well under both marks, but differently.

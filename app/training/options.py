@@ -137,6 +137,13 @@ class FitOptions(ReadOptions):
         few_folds = not isinstance(self.cv, int) or self.cv <= 10
         return plain and few_folds and self.solver in ("auto", "direct") and not self.source
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
+
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
         for conflict in (*self._misplaced(), *self._conflicts(), *self._untunable()):

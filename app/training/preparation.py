@@ -34,7 +34,7 @@ def prepare(data: Dataset, options: FitOptions) -> Prepared:
     roles = Roles.of(data, options)
     labels = labels_of(weighted(data, roles.weight)[0])
     require_rows(labels.n_rows)
-    targets = checked(Targets.fit(labels, roles.targets, options.task), options)
+    targets = checked(Targets.fit(labels, roles.targets, roles.task), options)
     usable = Usable.of(data, roles.weight, targets, options.target_transform)
     table = usable.table
     require_rows(table.n_rows)

@@ -10,7 +10,7 @@ from app.learning.features import Features
 from app.learning.risk import Transform
 from app.tables.encoder import Encoded
 from app.tables.table import Dataset, Table
-from app.tables.targets import Targets
+from app.tables.targets import Targets, Task
 from app.training.options import FitOptions
 
 
@@ -18,6 +18,7 @@ from app.training.options import FitOptions
 class Roles:
     targets: list[str]
     features: list[str]
+    task: Task | None
     weight: str | None = None
     groups: str | None = None
     order_by: str | None = None
@@ -46,7 +47,9 @@ class Roles:
         left_out = {*targets, *several("ignore")}
         features = [name for name in candidates if name not in left_out]
         targets = targets if data.y is None else data.y.names
-        return cls(targets, features, weight, groups, one("order_by"))
+        return cls(
+            targets, features, _task(table, targets, options), weight, groups, one("order_by")
+        )
 
 
 @dataclass(frozen=True)
@@ -72,24 +75,39 @@ class Usable:
         return cls(table, _transformed(Y, transform, positions), w, positions, n_unlabelled)
 
 
+def _task(table: Table, targets: list[str], options: FitOptions) -> Task | None:
+    """A target's entry in `types` says the same as `task`."""
+    typed = [kind for name, kind in (options.types or {}).items() if table.find(name) in targets]
+    tasks: set[Task] = {"regression" if kind == "number" else "classification" for kind in typed}
+    tasks |= {options.task} if options.task else set()
+    if len(tasks) > 1 or {"date", "text"} & set(typed):
+        raise Invalid("In `types` a target can only be a number or a category, as `task` says too.")
+    return tasks.pop() if tasks else None
+
+
 def labels_of(data: Dataset) -> Table:
     return data.X if data.y is None else data.y
 
 
 def weighted(data: Dataset, column: str | None) -> tuple[Dataset, Array, Array]:
     """The rows of weight above 0, their weights, and their positions."""
-    w = data.X.numbers(column) if column else data.weights
+    w = weights_of(data, column)
     if w is None:
         return data, np.ones(data.X.n_rows), np.arange(data.X.n_rows)
-    if (bad := np.flatnonzero(~(np.isfinite(w) & (w >= 0)))).size:
-        raise Invalid(
-            f"`sample_weight` is empty or negative in row {bad[0] + 1}. "
-            "Every row needs a weight of 0 or more."
-        )
     kept = np.flatnonzero(w)
     if len(kept) < len(w):
         data, w = Dataset(data.X.take(kept), data.y and data.y.take(kept)), w[kept]
     return data, w, kept
+
+
+def weights_of(data: Dataset, column: str | None) -> Array | None:
+    w = data.X.numbers(data.X.require(column, "sample_weight")) if column else data.weights
+    if w is not None and (bad := np.flatnonzero(~(np.isfinite(w) & (w >= 0)))).size:
+        raise Invalid(
+            f"`sample_weight` is empty or negative in row {bad[0] + 1}. "
+            "Every row needs a weight of 0 or more."
+        )
+    return w
 
 
 def features_of(encoded: Encoded, n_dense: int) -> Features:

@@ -67,13 +67,13 @@ def prepare_stream(
     roles = Roles.of(first, options)
     if roles.groups and roles.order_by:
         raise Invalid("A streamed fit takes `groups` or `order_by`, but not both. Drop one.")
-    first_targets = Targets.fit(first.X, roles.targets, options.task)
-    task = "classification" if first_targets.classes else "regression"
+    first_targets = Targets.fit(first.X, roles.targets, roles.task)
+    roles = replace(roles, task="regression" if first_targets.classes is None else "classification")
     schema = settle_schema(first.X, roles.features, options.types or {})
     named = first.X.named
     del first
     with progress.stage("reading", 0, 1):
-        look = partial(_look, roles, schema, options.model_copy(update={"task": task}))
+        look = partial(_look, roles, schema, options.target_transform)
         seen, targets, n_rows, n_unlabelled, times, notices = executor(look, partitions, add)
     require_rows(n_rows)
     encoder = Encoder.from_survey(seen)
@@ -115,11 +115,11 @@ def collected(prepared: Prepared) -> Prepared:
 
 
 def _look(
-    roles: Roles, schema: Schema, options: FitOptions, partition: Partition
+    roles: Roles, schema: Schema, transform: Transform | None, partition: Partition
 ) -> tuple[Survey, Targets, int, int, list[Array], list[Notice]]:
     data = Dataset(partition.read())
-    targets = Targets.fit(weighted(data, roles.weight)[0].X, roles.targets, options.task)
-    usable = Usable.of(data, roles.weight, targets, options.target_transform)
+    targets = Targets.fit(weighted(data, roles.weight)[0].X, roles.targets, roles.task)
+    usable = Usable.of(data, roles.weight, targets, transform)
     table, times = usable.table, []
     if roles.order_by and table.n_rows:
         shares = (np.arange(TIMES_PER_PARTITION) + 0.5) / TIMES_PER_PARTITION

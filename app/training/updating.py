@@ -82,8 +82,7 @@ def _rows(model: Model, data: Dataset, weight: str | None) -> tuple[Rows, list[N
         )
     if weight is None and data.weights is None:
         weight = model.record.params.get("sample_weight")
-    column = None if weight is None else data.X.require(weight, "sample_weight")
-    usable = Usable.of(data, column, model.targets, model.scoring.transform)
+    usable = Usable.of(data, weight, model.targets, model.scoring.transform)
     encoded = model.encoder.encode(usable.table)
     unplaced = np.zeros(len(usable.w))
     rows = Rows(features_of(encoded, model.encoder.n_dense), usable.Y, usable.w, unplaced, unplaced)

@@ -9,6 +9,7 @@ from tests.support.fitting import (
     diagnostics,
     fit,
     linear_data,
+    post,
     predict,
     refusal,
     smooth_data,
@@ -36,6 +37,31 @@ def test_alpha_reaches_both_limits(client):
     curve = diagnostics(client, fit(client, X, y))["alpha_curve"]
     assert curve["training_risk"][0] == approx(fit(client, X, y, alpha=0)["empirical_risk"])
     assert curve["training_risk"][-1] == approx(y.var(), rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_does_not_leave_alpha_at_an_edge(client, seed):
+    record = fit(client, *noise(50, 40, seed))
+    tried = diagnostics(client, record)["alpha_curve"]["alpha"]
+    assert tried[0] < record["params"]["alpha"] < tried[-1]
+
+
+def test_a_targets_type_sets_the_task(client):
+    table = {"a": [0, 1, 2, 3], "y": [0, 0, 1, 1]}
+    assert fit(client, table, target="y", types={"y": "category"}, cv=None)["classes"] == [0, 1]
+    assert "task" in refusal(
+        client, table, None, target="y", types={"y": "category"}, task="regression"
+    )
+
+
+def test_a_weight_column_weights_the_risk_of_predictions_and_updates(client):
+    table = {"a": [0, 1, 2, 3], "y": [0, 2, 1, 5], "w": [1, 4, 0.5, 2]}
+    record = fit(client, table, target="y", sample_weight="w", alpha=1)
+    risk = answer(client, record, table, sample_weight="w")["empirical_risk"]
+    assert risk == approx(record["empirical_risk"])
+    update = f"/models/{record['model']}/update"
+    assert post(client, update, X=table, target="y").json()["n_samples"] == 8
+    assert post(client, update, X=table, target="a").status_code == 422
 
 
 @pytest.mark.parametrize("method", ["ridge", "auto"])

@@ -14,13 +14,14 @@ from app.registry.catalog import Version
 from app.registry.format import Origin, write_version
 from app.registry.store import Registry
 from app.settings import Settings
+from app.tables.cells import fold, listed
 from app.tables.options import ReadOptions
 from app.tables.partitions import Partition, resolve_source
 from app.tables.table import Dataset
 from app.training.jobs.payload import Payload, held_if_small, split
 from app.training.jobs.supervision import BudgetedMonitor
 from app.training.jobs.validation import validated
-from app.training.options import FitOptions
+from app.training.options import FitOptions, Names
 
 
 class UpdateOptions(ReadOptions):
@@ -28,6 +29,7 @@ class UpdateOptions(ReadOptions):
 
     model_config = ConfigDict(extra="forbid")
 
+    target: Names | None = Field(None, description="If given, it must be the model's own.")
     sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
     source: str | None = Field(None, description="A path or glob under RIDGED_DATA_DIR.")
 
@@ -51,8 +53,8 @@ class Order:
         data, fields = self.payload.open(monitor)
         weights = None
         if isinstance(fields.get("sample_weight"), list):
-            listed = validated(ListedWeights, {"sample_weight": fields.pop("sample_weight")})
-            weights = np.array(listed.sample_weight)
+            given = validated(ListedWeights, {"sample_weight": fields.pop("sample_weight")})
+            weights = np.array(given.sample_weight)
         if self.parent is None:
             return data, validated(FitOptions, fields), weights
         return data, validated(UpdateOptions, fields), weights
@@ -97,6 +99,10 @@ def _train(monitor: BudgetedMonitor, order: Order, settings: Settings) -> tuple[
     if order.parent is not None:
         parent = Registry(settings.models_dir).load(order.parent).model
         monitor.hold(parent.nbytes, f"model {order.parent}")
+        if options.target and list(map(fold, options.target)) != list(
+            map(fold, parent.targets.names)
+        ):
+            raise Invalid(f"`target` must be the model's own, {listed(parent.targets.names)}.")
         return order.parent.name, update(parent, rows, options.sample_weight, monitor)
     assert isinstance(options, FitOptions)
     scheduler = settings.dask_scheduler if options.source else None
