@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+import time
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from typing import Any
 
 import orjson
 
-FLUSH_SECONDS = 0.1
+FLUSH_SECONDS, BATCH = 0.1, 100
 LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 # Writes up to this size are atomic on a pipe, so that processes do not split each other's lines.
 ATOMIC_BYTES = 4096
@@ -48,33 +49,37 @@ class AccessLog:
     """A line for each request, written in batches: `logging` would cost more than a prediction."""
 
     def __init__(self) -> None:
-        self._lines = bytearray()
-        self._timer: asyncio.TimerHandle | None = None
+        self._requests: list[tuple[float, str, str, str, int, float]] = []
 
     def add(self, request_id: str, method: str, path: str, status: int, seconds: float) -> None:
-        entry = {
-            "time": datetime.now(UTC),
-            "level": "info",
-            "message": "request",
-            "request_id": request_id,
-            "method": method,
-            "path": path[:200],
-            "status": status,
-            "microseconds": int(seconds * 1e6),
-        }
-        line = orjson.dumps(entry, option=LINE)
-        if len(self._lines) + len(line) > ATOMIC_BYTES:
-            self._write()
-        self._lines += line
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
+        if not self._requests:
+            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
+        self._requests.append((time.time(), request_id, method, path, status, seconds))
+        if len(self._requests) == BATCH:
+            self.flush()
 
     def flush(self) -> None:
-        self._timer = None
-        self._write()
+        requests, self._requests, lines = self._requests, [], bytearray()
+        for when, request_id, method, path, status, seconds in requests:
+            entry = {
+                "time": datetime.fromtimestamp(when, UTC),
+                "level": "info",
+                "message": "request",
+                "request_id": request_id,
+                "method": method,
+                "path": path[:200],
+                "status": status,
+                "microseconds": int(seconds * 1e6),
+            }
+            line = orjson.dumps(entry, option=LINE)
+            if len(lines) + len(line) > ATOMIC_BYTES:
+                _write(lines)
+            lines += line
+        _write(lines)
 
-    def _write(self) -> None:
-        with suppress(OSError):  # A full or closed log must not fail requests.
-            sys.stderr.buffer.write(self._lines)
-            sys.stderr.buffer.flush()
-        self._lines.clear()
+
+def _write(lines: bytearray) -> None:
+    with suppress(OSError):  # A full or closed log must not fail requests.
+        sys.stderr.buffer.write(lines)
+        sys.stderr.buffer.flush()
+    lines.clear()

@@ -53,7 +53,7 @@ def serve(
             host=host,
             port=port,
             workers=workers,
-            http="app.api.transport:GatheringProtocol",
+            http="app.api.transport:LeanProtocol",
             ws="none",
             lifespan="on",
             log_config=LOG_CONFIG,

@@ -32,12 +32,18 @@ class PrimalFunction:
     def work_per_row(self) -> int:
         return self.coefficients.size
 
+    @cached_property
+    def _is_shifted(self) -> bool:
+        return bool(self.origin.any())
+
     def block_rows(self, X: Features) -> int:
         held = len(self.origin) - X.width + X.dense.shape[1] + len(self.level)
         return 4 * block_rows(held, at_least=16)
 
     def on_block(self, X: Features) -> Array:
-        values: Array = self.basis(X).shifted(self.origin) @ self.coefficients + self.level
+        X = self.basis(X)
+        values: Array = (X.shifted(self.origin) if self._is_shifted else X) @ self.coefficients
+        values += self.level
         return values
 
 
