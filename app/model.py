@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from app import state
 from app.errors import Invalid, Notice
 from app.learning import diagnostics
 from app.learning.arrays import Array
@@ -47,11 +46,6 @@ class Model:
     @cached_property
     def work_per_row(self) -> int:
         return self.function.work_per_row + self.encoder.n_features
-
-    @cached_property
-    def nbytes(self) -> int:
-        # A kernel's prepared centres, and Python objects for names and curves, double it at most.
-        return 2 * state.size(self.state())
 
     @np.errstate(all="ignore")  # overflow is caught in the results
     def predict(self, data: Dataset, interval: float | None = None) -> Prediction:
@@ -106,25 +100,6 @@ class Model:
             "intercept": by_target(intercept),
         }
 
-    def state(self) -> dict[str, Any]:
-        return {
-            "record": self.record.model_dump(),
-            "diagnostics": self.findings.model_dump(),
-            "encoder": self.encoder.state(),
-            "targets": self.targets.state(),
-            **{name: state.dump(getattr(self, name)) for name in _LEARNED},
-        }
-
-    @classmethod
-    def from_state(cls, stored: dict[str, Any]) -> "Model":
-        return cls(
-            encoder=Encoder.from_state(stored["encoder"]),
-            targets=Targets.from_state(stored["targets"]),
-            record=FitRecord.model_validate(stored["record"]),
-            findings=Diagnostics.model_validate(stored["diagnostics"]),
-            **{name: state.load(stored[name]) for name in _LEARNED},
-        )
-
     def _in_user_units(self, fitted: Array) -> Array:
         values = self.scoring.to_user(fitted)
         if np.count_nonzero(np.isfinite(values)) < values.size:  # quicker than `all`
@@ -154,9 +129,6 @@ class Model:
             scoring = Scoring(self.scoring.absolute, None, self.scoring.n_classes, Y[0])
             prediction.metrics = scoring.errors(Y, w, (Y - values[labelled])[:, None]).metrics()
             prediction.empirical_risk = scoring.risk(prediction.metrics)
-
-
-_LEARNED = ("function", "scoring", "intervals", "summary")
 
 
 def by_target(values: Array) -> Any:

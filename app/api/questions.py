@@ -45,7 +45,7 @@ def answer_in_worker(
 ) -> Headers:
     query = question.read(monitor)
     stored = Registry(models_dir).open(query.ref)
-    monitor.hold(stored.model.nbytes, f"model {stored.version}")
+    monitor.hold(stored.nbytes, f"model {stored.version}")
     if isinstance(query.rows, Dataset):
         n_outputs = query.rows.X.n_rows * outputs_per_row(stored.model)
         monitor.hold(OUTPUT_BYTES * n_outputs, "the predictions of these rows")

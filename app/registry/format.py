@@ -1,4 +1,4 @@
-"""Format 1 of a version's folder: `model.json` and one `.npy` file per array, all checksummed."""
+"""A version's folder: `model.json` and one `.npy` file per array, all checksummed."""
 
 import hashlib
 import io
@@ -12,12 +12,16 @@ import orjson
 
 from app.registry.disk import start_sync, sync
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 # The manifest's own checksum is taken with this in its place.
 BLANK_CHECKSUM = "0" * 64
 
 Keys = tuple[str | int, ...]
+
+
+class UnknownFormat(Exception):
+    """The version is whole, but only a later release can read it."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,8 @@ def write_version(folder: Path, state: dict[str, Any], origin: Origin) -> None:
         sync(path)
 
 
-def read_version(folder: Path) -> tuple[dict[str, Any], Origin]:
-    """The state and origin stored in `folder`. Raises ValueError or OSError if it is damaged."""
+def read_version(folder: Path) -> tuple[dict[str, Any], int, Origin]:
+    """The state in `folder`, its format and its origin. Damage is a ValueError or an OSError."""
     manifest = _read_manifest(folder)
     for entry in manifest["arrays"]:
         path = folder / Path(entry["file"]).name
@@ -66,7 +70,7 @@ def read_version(folder: Path) -> tuple[dict[str, Any], Origin]:
         for key in parents:
             holder = holder[key]
         holder[last] = np.load(path, allow_pickle=False)
-    return manifest["state"], Origin(**manifest["origin"])
+    return manifest["state"], manifest["format"], Origin(**manifest["origin"])
 
 
 def read_origin(folder: Path) -> Origin:
@@ -77,11 +81,12 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     signed = (folder / MANIFEST).read_bytes()
     try:
         manifest: dict[str, Any] = orjson.loads(signed)
-        written_as, checksum = manifest["format"], str(manifest["checksum"])
+        written_as, checksum = manifest["format"], str(manifest.get("checksum"))
+        is_later = written_as > FORMAT
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{MANIFEST} is not a manifest") from error
-    if written_as != FORMAT:
-        raise ValueError(f"it is in format {written_as!r}, and this ridged reads format {FORMAT}")
+    if is_later:  # Before the checksum, which a later format may take in another way.
+        raise UnknownFormat(f"it is in format {written_as}, and this one reads up to {FORMAT}")
     blank = signed.replace(checksum.encode(), BLANK_CHECKSUM.encode(), 1)
     if hashlib.sha256(blank).hexdigest() != checksum:
         raise ValueError(f"{MANIFEST} does not match its checksum")

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from app.errors import Invalid, NotFound, RidgedError, Unavailable
 from app.registry.disk import lock, replace_file
+from app.registry.format import UnknownFormat
 from app.registry.refs import Ref
 from app.registry.store import Registry
 
@@ -146,7 +147,7 @@ class JobStore:
         record = self._load(job_id)
         if record.is_over:
             return record
-        with suppress(NotFound, ValueError, OSError):
+        with suppress(NotFound, UnknownFormat, ValueError, OSError):
             if (
                 record.announced
                 and self._registry.origin(Ref.parse(record.announced)).job == job_id

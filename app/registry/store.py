@@ -11,9 +11,12 @@ from typing import Any
 from app.errors import Conflict, Damaged, NotFound
 from app.model import Model
 from app.registry.catalog import DELETED, NAME_FILE, Entry, NameState, Version
+from app.registry.codec import size
 from app.registry.disk import Scratch, lock, sync
-from app.registry.format import Origin, read_origin, read_version
+from app.registry.format import Origin, UnknownFormat, read_origin, read_version
+from app.registry.migrations import migrated
 from app.registry.refs import NAME, Ref, checked_name
+from app.registry.schema import load_model
 
 # What the Python objects of a model take, besides its arrays.
 MODEL_OVERHEAD = 32 * 2**10
@@ -78,9 +81,15 @@ class Registry:
     def load(self, version: Version) -> StoredModel:
         folder = self._folder(version)
         try:
-            state, origin = read_version(folder)
-            model = Model.from_state(state)
-            return StoredModel(version, origin, model, model.nbytes + MODEL_OVERHEAD)
+            state, written_as, origin = read_version(folder)
+            model = load_model(migrated(state, written_as))
+            # Prepared centres, and Python objects for names and curves, double it at most.
+            return StoredModel(version, origin, model, 2 * size(state) + MODEL_OVERHEAD)
+        except UnknownFormat as error:
+            raise Conflict(
+                f"Model {version} was stored by a newer release of ridged: {error}. Upgrade this "
+                "server, or use an earlier version of the model."
+            ) from error
         except (OSError, ValueError, KeyError, TypeError) as error:
             if not folder.exists():
                 raise NotFound(f"Model {version} has been deleted.") from error

@@ -1,4 +1,4 @@
-"""Format 1, pinned: what is written must stay readable by hand, and by every later release."""
+"""The folder's format, pinned: what is written must stay readable by hand, and by every later release."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from app.registry.format import Origin, read_version, write_version
-from tests.support.requests import LINE, fit, new_name
+from tests.support.requests import LINE, fit, new_name, predict, refusal
 
 ORIGIN = Origin("2027-01-02T12:00:00Z", "line:1", None)
 
@@ -18,7 +18,7 @@ def write_by_hand(folder, array: np.ndarray, **changes) -> None:
     np.save(folder / "0.npy", array)
     digest = hashlib.sha256((folder / "0.npy").read_bytes()).hexdigest()
     manifest = {
-        "format": 1,
+        "format": 2,
         "checksum": "0" * 64,
         "origin": {"created_at": ORIGIN.created_at, "parent": "line:1", "job": None},
         "state": {"parts": [{"weights": None}], "label": "é"},
@@ -53,7 +53,7 @@ def test_the_bytes_on_disk_are_those_documented(tmp_path):
 )
 def test_an_array_comes_back_as_it_was(tmp_path, array):
     write_version(tmp_path / "1", {"array": array, "zeros": "0" * 64}, ORIGIN)
-    state, origin = read_version(tmp_path / "1")
+    state, _, origin = read_version(tmp_path / "1")
     np.testing.assert_array_equal(state["array"], array, strict=True)
     assert (state["zeros"], origin) == ("0" * 64, ORIGIN)
 
@@ -64,10 +64,24 @@ def test_a_pickle_is_never_loaded(tmp_path):
         read_version(tmp_path / "1")
 
 
-def test_a_later_format_is_refused_by_its_number(tmp_path):
-    write_by_hand(tmp_path / "1", np.zeros(1), format=2)
-    with pytest.raises(ValueError, match="format 2"):
-        read_version(tmp_path / "1")
+@pytest.mark.parametrize(
+    "written, rewritten, cause",
+    [
+        ('"format":2', '"format":3', "format 3"),
+        ('"type":"basis.identity"', '"type":"basis.spline"', "spline"),
+        ('"type":"basis.identity"', '"type":"basis.identity","knots":3', "identity"),
+    ],
+)
+def test_a_version_from_a_later_release_is_not_called_damaged(server, written, rewritten, cause):
+    name = fit(server.client, LINE)["name"]
+    path = server.models_dir / name / "1/model.json"
+    text = path.read_text()
+    assert written in text
+    blank = text.replace(written, rewritten).replace(json.loads(text)["checksum"], "0" * 64)
+    path.write_text(blank.replace("0" * 64, hashlib.sha256(blank.encode()).hexdigest(), 1))
+    detail = refusal(predict(server.client, name), 409)
+    assert "newer release" in detail and cause in detail
+    assert "damaged" not in detail and "DELETE" not in detail
 
 
 def test_the_folders_are_laid_out_as_documented(server):

@@ -12,6 +12,7 @@ from app.errors import Invalid
 from app.model import Model
 from app.registry.catalog import Version
 from app.registry.format import Origin, write_version
+from app.registry.schema import dump_model
 from app.registry.store import Registry
 from app.settings import Settings
 from app.tables.cells import fold, listed
@@ -84,7 +85,7 @@ def stage(
     name, model = _train(monitor, order, settings)
     monitor.report("storing", 1)
     origin = Origin.now(str(order.parent) if order.parent else None, job)
-    write_version(folder, model.state(), origin)
+    write_version(folder, dump_model(model), origin)
     return Staged(name, origin, model.record.model_dump(mode="json"))
 
 
@@ -97,8 +98,9 @@ def _train(monitor: BudgetedMonitor, order: Order, settings: Settings) -> tuple[
     if weights is not None:
         rows = _weighted(rows, weights)
     if order.parent is not None:
-        parent = Registry(settings.models_dir).load(order.parent).model
-        monitor.hold(parent.nbytes, f"model {order.parent}")
+        stored = Registry(settings.models_dir).load(order.parent)
+        monitor.hold(stored.nbytes, f"model {order.parent}")
+        parent = stored.model
         if options.target and list(map(fold, options.target)) != list(
             map(fold, parent.targets.names)
         ):
