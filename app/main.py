@@ -18,13 +18,12 @@ from threadpoolctl import threadpool_limits
 
 from app import __version__
 from app.api import openapi, pages
-from app.api.gateway import Gateway
-from app.api.inference import routes as inference
-from app.api.replies import error_reply
-from app.api.routes import models, operations, predicting, training
-from app.api.service import Service
-from app.learning.cores import available_cores
+from app.api.http.middleware import RequestMiddleware
+from app.api.http.responses import error_reply
+from app.api.routes import fit, models, operations, predict, v2
+from app.api.state import ServerState
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
+from app.system.cores import available_cores
 
 DESCRIPTION = (
     "Fits, stores and serves ridge and kernel-ridge models. What a request sets, it gets "
@@ -32,32 +31,31 @@ DESCRIPTION = (
 )
 
 
-def create_app() -> Gateway:
+def create_app() -> RequestMiddleware:
     _size_thread_pools()
-    service = Service(Settings(), Path(os.environ[SHARED_FOLDER_VARIABLE]))
+    server = ServerState(Settings(), Path(os.environ[SHARED_FOLDER_VARIABLE]))
     app = FastAPI(
         title="ridged",
         version=__version__,
         description=DESCRIPTION,
         docs_url=None,
         redoc_url=None,
-        lifespan=lambda _: service.running(),
+        lifespan=lambda _: server.running(),
         exception_handlers=dict.fromkeys((Exception, HTTPException, RequestValidationError), _fail),
     )
-    app.state.registry = service.registry
     app.openapi = partial(openapi.document, app)  # type: ignore[method-assign]
-    for module in (training, predicting, models, operations, inference, pages):
+    for module in (fit, predict, models, operations, v2, pages):
         app.include_router(module.router)
-    express = [
+    fast_routes = [
         route
-        for route in (*predicting.router.routes, *inference.router.routes)
+        for route in (*predict.router.routes, *v2.router.routes)
         if isinstance(route, APIRoute) and route.methods == {"POST"}
     ]
     _stop_with_supervisor()
     sys.setswitchinterval(0.001)  # The longest that a busy thread keeps the event loop waiting.
     gc.freeze()  # Full collections would otherwise walk every imported object, mid-request.
     gc.set_threshold(20_000)  # Requests free their own objects, so most collections find nothing.
-    return Gateway(app, service, express)
+    return RequestMiddleware(app, server, fast_routes)
 
 
 async def _fail(request: Request, exception: Exception) -> Response:

@@ -17,7 +17,7 @@ RBF = FIXED | {"kernel": "rbf", "gamma": 0.2}
 
 
 def hot_loops(_name: str) -> Iterator[Figure]:
-    from app.learning.sweep import each, slices
+    from app.learning.data.sweep import each, slices
 
     def rate(amount: float, work: Any) -> float:
         return amount / measure.best_time(work)[0] / 1e9
@@ -52,8 +52,9 @@ def hot_loops(_name: str) -> Iterator[Figure]:
 
 
 def diagnostics_share(_name: str) -> Iterator[Figure]:
-    from app.learning import diagnostics, selection
-    from app.training import reporting
+    from app.learning.selection import search as selection
+    from app.training.report import diagnostics
+    from app.training.report import record as reporting
 
     parts = [(diagnostics, name) for name in ("alpha_curve", "learning_curve", "residual_sample")]
     parts += [(reporting, "_spectrum"), (selection.Validator, "_training_risk")]

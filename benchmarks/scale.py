@@ -115,8 +115,8 @@ def loopback_bytes() -> int:
 
 
 def dask(_name: str) -> Iterator[Figure]:
+    from app.tables.io.partitions import partition_files
     from app.tables.options import ReadOptions
-    from app.tables.partitions import partition_files
 
     seconds = []
     with tempfile.TemporaryDirectory() as folder:

@@ -234,9 +234,9 @@ CASES = {
 
 
 def our_fit(X: Array, y: Array, options: dict[str, Any], **given: Array) -> Callable[[Array], Any]:
+    from app.system.monitor import Monitor
     from app.tables.table import Dataset, Table
-    from app.training.fitting import train
-    from app.training.monitor import Monitor
+    from app.training.fit import train
     from app.training.options import FitOptions
 
     if "groups" in given:

@@ -1,6 +1,6 @@
 import pytest
 
-from app.summary import number
+from app.model.describe import number
 
 
 @pytest.mark.parametrize(

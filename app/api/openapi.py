@@ -7,9 +7,9 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import models_json_schema
 
-from app.api.replies import PROBLEM_JSON
-from app.registry.jobs import Problem
-from app.tables.files import MEDIA_TYPES
+from app.api.http.responses import PROBLEM_JSON
+from app.requests.problem import Problem
+from app.tables.io.formats import MEDIA_TYPES
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 COMPONENT = "#/components/schemas/{model}"

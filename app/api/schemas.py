@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Notice
-from app.record import FitRecord, Label, Metrics
+from app.model.record import FitRecord, Label, Metrics
 
 Numbers = list[float] | list[list[float]]
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.service import DEFAULT_URL, AsJson, ModelRef, Service, Url, model_path
+from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url, model_path
 from app.cli.terminal import print_json, say
 
 PREVIOUS = ".previous"
@@ -26,14 +26,14 @@ def promote(
     """Point an alias at a version, at once in every process."""
     if len(alias) > LONGEST_ALIAS:
         raise typer.BadParameter(f"Use at most {LONGEST_ALIAS} characters.", param_hint="ALIAS")
-    service = Service(url)
-    record = service.call("GET", model_path(model))
+    client = Client(url)
+    record = client.call("GET", model_path(model))
     name, version = record["name"], record["version"]
-    reply = service.call("PUT", model_path(name, "aliases", alias), json={"version": version})
+    reply = client.call("PUT", model_path(name, "aliases", alias), json={"version": version})
     message = f"{name}@{alias} is now version {version}."
     if (previous := reply["previous"]) not in (None, version):
         path = model_path(name, "aliases", alias + PREVIOUS)
-        service.call("PUT", path, json={"version": previous})
+        client.call("PUT", path, json={"version": previous})
         message += f" To return to version {previous}: ridged rollback {name}@{alias}"
     if as_json:
         print_json(reply)
@@ -45,14 +45,14 @@ def rollback(ref: AliasRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> 
     """Point an alias back at the version that it had before."""
     name, alias = _split(ref)
     no_history = f"{ref} has nothing to roll back to. Choose a version with `ridged promote`."
-    record = Service(url, {404: no_history}).call("GET", model_path(f"{name}@{alias}{PREVIOUS}"))
+    record = Client(url, {404: no_history}).call("GET", model_path(f"{name}@{alias}{PREVIOUS}"))
     promote(record["model"], alias, as_json, url)
 
 
 def unalias(ref: AliasRef, url: Url = DEFAULT_URL) -> None:
     """Remove an alias. Its version stays."""
     name, alias = _split(ref)
-    Service(url).call("DELETE", model_path(name, "aliases", alias))
+    Client(url).call("DELETE", model_path(name, "aliases", alias))
     say(f"Removed {ref}.")
 
 

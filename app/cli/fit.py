@@ -7,20 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
+from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url, fail_with, model_path
 from app.cli.models import print_model
 from app.cli.options import Fields, SchemaOptions
 from app.cli.progress import TABLE_FILE, Bar, progress_bar
-from app.cli.service import DEFAULT_URL, AsJson, ModelRef, Service, Url, fail_with, model_path
 from app.cli.terminal import ExitCode, fail
-from app.tables.options import ReadOptions
-from app.training.options import FitOptions
+from app.training.options import FitOptions, UpdateOptions
 
 UNFINISHED = ("queued", "running")
 
 fit_options = SchemaOptions(FitOptions)
-update_options = SchemaOptions(
-    FitOptions, only={"sample_weight", "source", *ReadOptions.model_fields}
-)
+update_options = SchemaOptions(UpdateOptions, without={"target"})
 
 
 @fit_options
@@ -33,8 +30,8 @@ def fit(
     """Fit a model to a table and store it. Whatever you leave out is tuned."""
     if not options["target"]:
         raise typer.BadParameter("Name the column to predict.", param_hint="--target")
-    service = Service(url)
-    print_model(service, _train(service, "/fit", file, fit_options.fields(options)), as_json)
+    client = Client(url)
+    print_model(client, _train(client, "/fit", file, fit_options.fields(options)), as_json)
 
 
 @update_options
@@ -46,25 +43,25 @@ def update(
     **options: Any,
 ) -> None:
     """Add a table's rows to a ridge model, as a new version."""
-    service, fields = Service(url), update_options.fields(options)
-    print_model(service, _train(service, model_path(model, "update"), file, fields), as_json)
+    client, fields = Client(url), update_options.fields(options)
+    print_model(client, _train(client, model_path(model, "update"), file, fields), as_json)
 
 
-def _train(service: Service, route: str, file: Path | None, fields: Fields) -> str:
+def _train(client: Client, route: str, file: Path | None, fields: Fields) -> str:
     """Runs the job to its end, and returns the ref of the new version."""
     if (file is not None) == ("source" in fields):
         raise typer.BadParameter("Give either a FILE or --source.")
     with progress_bar() as bar:
         with bar.upload(file, then="starting") if file else nullcontext() as files:
-            job = service.call(
+            job = client.call(
                 "POST", route, params=fields, files=files, headers={"Prefer": "respond-async"}
             )
         try:
-            job = _follow(service, job, bar)
+            job = _follow(client, job, bar)
         except KeyboardInterrupt:
-            service.call("DELETE", f"/jobs/{job['id']}")
+            client.call("DELETE", f"/jobs/{job['id']}")
             # The job may have finished first; if so, its model is reported as usual.
-            job = _follow(service, job, bar)
+            job = _follow(client, job, bar)
     if job["status"] == "failed":
         fail_with(job["error"])
     if job["status"] == "cancelled":
@@ -72,11 +69,11 @@ def _train(service: Service, route: str, file: Path | None, fields: Fields) -> s
     return str(job["model"])
 
 
-def _follow(service: Service, job: dict[str, Any], bar: Bar) -> dict[str, Any]:
+def _follow(client: Client, job: dict[str, Any], bar: Bar) -> dict[str, Any]:
     pause = 0.005
     while job["status"] in UNFINISHED:
         bar.show(job["stage"] or job["status"], job["progress"])
         time.sleep(pause)
         pause = min(1.25 * pause, 0.25)  # Quick for a quick fit, and light on a long one.
-        job = service.call("GET", f"/jobs/{job['id']}")
+        job = client.call("GET", f"/jobs/{job['id']}")
     return job

@@ -5,17 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.service import DEFAULT_URL, AsJson, ModelRef, Service, Url, model_path
+from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url, model_path
 from app.cli.terminal import ExitCode, fail, print_json, print_table, say, warn
 
-MOST_EFFECTS = 8
+MAX_EFFECTS = 8
 BAR_WIDTH = 20
 STYLES = {"good": "bold green", "fair": "bold yellow", "poor": "bold red", "unknown": "bold"}
 
 
 def models(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
     """List the models, with their versions and aliases."""
-    entries = list(_entries(Service(url)))
+    entries = list(_entries(Client(url)))
     if as_json:
         print_json({"models": entries})
     elif entries:
@@ -26,7 +26,7 @@ def models(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
 
 def show(model: ModelRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
     """Say how good a model is, and which columns matter."""
-    print_model(Service(url), model, as_json)
+    print_model(Client(url), model, as_json)
 
 
 def delete(
@@ -37,33 +37,33 @@ def delete(
     """Delete one version, or with --all a name and all its versions."""
     if every_version == (":" in model or "@" in model):
         fail("Give one version, such as houses:3, or a bare name with --all.", ExitCode.USAGE)
-    Service(url).call("DELETE", model_path(model), params={"all": True} if every_version else None)
+    Client(url).call("DELETE", model_path(model), params={"all": True} if every_version else None)
     say(f"Deleted {model}.")
 
 
-def print_model(service: Service, ref: str, as_json: bool) -> None:
-    reply = service.call("GET", model_path(ref))
+def print_model(client: Client, ref: str, as_json: bool) -> None:
+    reply = client.call("GET", model_path(ref))
     if as_json:
         print_json(reply)
     else:
-        _print_summary(reply, service.link(model_path(reply["model"], "report")))
+        _print_summary(reply, client.link(model_path(reply["model"], "report")))
 
 
 def _print_summary(reply: dict[str, Any], report: str) -> None:
-    from app import summary
-    from app.record import FitRecord
+    from app.model import describe
+    from app.model.record import FitRecord
 
     record = FitRecord.model_validate(reply)
-    verdict = summary.verdict(record)
+    verdict = describe.verdict(record)
     say(reply["model"], "bold")
-    say(f"{summary.description(record)}.\n")
+    say(f"{describe.description(record)}.\n")
     say(f"{verdict.headline}.", STYLES[verdict.grade])
     say(verdict.explanation)
-    if risks := summary.risks(record):
+    if risks := describe.risks(record):
         say()
-        print_table(["", ""], [(name, summary.number(risk)) for name, risk in risks.items()])
-        say(summary.meaning_of_risk(record), "dim")
-    if effects := summary.effects(record, MOST_EFFECTS):
+        print_table(["", ""], [(name, describe.number(risk)) for name, risk in risks.items()])
+        say(describe.meaning_of_risk(record), "dim")
+    if effects := describe.effects(record, MAX_EFFECTS):
         say()
         print_table(
             ["Largest effects", "", "", ""],
@@ -76,11 +76,11 @@ def _print_summary(reply: dict[str, Any], report: str) -> None:
     warn(notice.message for notice in record.warnings)
 
 
-def _entries(service: Service) -> Iterator[dict[str, Any]]:
-    page = service.call("GET", "/models")
+def _entries(client: Client) -> Iterator[dict[str, Any]]:
+    page = client.call("GET", "/models")
     yield from page["models"]
     while page["next"] is not None:
-        page = service.call("GET", "/models", params={"cursor": page["next"]})
+        page = client.call("GET", "/models", params={"cursor": page["next"]})
         yield from page["models"]
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import typer
@@ -20,9 +20,9 @@ METAVARS = {"string": "TEXT", "number": "NUMBER", "integer": "N", "object": "KEY
 class SchemaOptions:
     """Decorates a command, which receives the options as keyword arguments."""
 
-    def __init__(self, model: type[BaseModel], only: set[str] | None = None) -> None:
+    def __init__(self, model: type[BaseModel], without: Collection[str] = ()) -> None:
         schemas: dict[str, Schema] = model.model_json_schema()["properties"]
-        self._schemas = {name: s for name, s in schemas.items() if only is None or name in only}
+        self._schemas = {name: s for name, s in schemas.items() if name not in without}
 
     def __call__(self, command: Command) -> Command:
         signature = inspect.signature(command)

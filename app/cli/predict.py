@@ -12,9 +12,9 @@ from typing import Annotated, Any
 import httpx
 import typer
 
+from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url
 from app.cli.options import SchemaOptions
 from app.cli.progress import TABLE_FILE, progress_bar
-from app.cli.service import DEFAULT_URL, AsJson, ModelRef, Service, Url
 from app.cli.terminal import ExitCode, fail, print_table, remarks, results, say, warn
 from app.tables.options import ReadOptions
 
@@ -59,7 +59,7 @@ def predict(
     with (
         progress_bar() as bar,
         bar.upload(file, then="predicting") as files,
-        Service(url).stream(
+        Client(url).stream(
             "POST",
             "/predict",
             params={name: value for name, value in given.items() if value is not None},

@@ -24,9 +24,9 @@ def serve(
     import uvicorn
     from pydantic import ValidationError
 
-    from app.api.logs import LOG_CONFIG
-    from app.registry.disk import Scratch
+    from app.api.telemetry.logs import LOG_CONFIG
     from app.settings import SHARED_FOLDER_VARIABLE, Settings
+    from app.system.files import Scratch
 
     # Server processes read their settings from the environment that they inherit.
     flags = {"HOST": host, "PORT": port, "MODELS_DIR": models_dir.absolute(), "WORKERS": workers}
@@ -43,7 +43,7 @@ def serve(
     # Uvicorn raises the signal again once it has stopped; leaving by an exception tidies up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     temporary = Path(tempfile.gettempdir())
-    Scratch.sweep(temporary)
+    Scratch.remove_stale(temporary)
     with Scratch(temporary, mode=0o700) as shared:
         os.environ[SHARED_FOLDER_VARIABLE] = str(shared.path)
         uvicorn.run(
@@ -53,7 +53,7 @@ def serve(
             host=host,
             port=port,
             workers=workers,
-            http="app.api.transport:LeanProtocol",
+            http="app.api.http.transport:LeanProtocol",
             ws="none",
             lifespan="on",
             log_config=LOG_CONFIG,

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.bases import Basis
-from app.learning.features import Features
+from app.learning.data.features import Features
+from app.learning.data.sweep import block_rows, each, slices
+from app.learning.input_maps.bases import Basis
 from app.learning.kernels import Kernel
-from app.learning.sweep import block_rows, each, slices
 
 TILE = 312  # a side of a block of kernel values: it stays in L2, yet pays for taking the GIL
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from app.learning.arrays import Array, require_finite
+from app.learning.data.rows import Rows, Source
 from app.learning.functions import Function, evaluate
-from app.learning.rows import Rows, Source
-from app.record import Metrics
+from app.model.record import Metrics
 
 Transform = Literal["log", "log1p"]
 

@@ -10,8 +10,8 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from app.errors import Damaged, NotFound
-from app.registry.disk import replace_file
 from app.registry.refs import Ref
+from app.system.files import replace_file
 
 NAME_FILE = "name.json"
 DELETED = ".deleted"

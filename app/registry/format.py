@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from app.registry.disk import start_sync, sync
+from app.system.files import start_sync, sync
 
 FORMAT = 2
 MANIFEST = "model.json"
@@ -25,7 +25,7 @@ class UnknownFormat(Exception):
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """When and how a version came to be."""
 
     created_at: str
@@ -33,18 +33,18 @@ class Origin:
     job: str | None
 
     @classmethod
-    def now(cls, parent: str | None = None, job: str | None = None) -> "Origin":
+    def now(cls, parent: str | None = None, job: str | None = None) -> "Provenance":
         return cls(datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), parent, job)
 
 
-def write_version(folder: Path, state: dict[str, Any], origin: Origin) -> None:
+def write_version(folder: Path, state: dict[str, Any], provenance: Provenance) -> None:
     """Write a model's state into the new `folder`, and sync it."""
     folder.mkdir()
     arrays: dict[Keys, np.ndarray] = {}
     manifest = {
         "format": FORMAT,
         "checksum": BLANK_CHECKSUM,
-        "origin": asdict(origin),
+        "origin": asdict(provenance),
         "state": _take_arrays(state, (), arrays),
         "arrays": [
             {"at": keys, **_write_array(folder / f"{index}.npy", array)}
@@ -58,7 +58,7 @@ def write_version(folder: Path, state: dict[str, Any], origin: Origin) -> None:
         sync(path)
 
 
-def read_version(folder: Path) -> tuple[dict[str, Any], int, Origin]:
+def read_version(folder: Path) -> tuple[dict[str, Any], int, Provenance]:
     """The state in `folder`, its format and its origin. Damage is a ValueError or an OSError."""
     manifest = _read_manifest(folder)
     for entry in manifest["arrays"]:
@@ -70,11 +70,11 @@ def read_version(folder: Path) -> tuple[dict[str, Any], int, Origin]:
         for key in parents:
             holder = holder[key]
         holder[last] = np.load(path, allow_pickle=False)
-    return manifest["state"], manifest["format"], Origin(**manifest["origin"])
+    return manifest["state"], manifest["format"], Provenance(**manifest["origin"])
 
 
-def read_origin(folder: Path) -> Origin:
-    return Origin(**_read_manifest(folder)["origin"])
+def read_provenance(folder: Path) -> Provenance:
+    return Provenance(**_read_manifest(folder)["origin"])
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from app.errors import Conflict, Damaged, NotFound
-from app.model import Model
+from app.model.model import Model
 from app.registry.catalog import DELETED, NAME_FILE, Entry, NameState, Version
 from app.registry.codec import size
-from app.registry.disk import Scratch, lock, sync
-from app.registry.format import Origin, UnknownFormat, read_origin, read_version
+from app.registry.format import Provenance, UnknownFormat, read_provenance, read_version
 from app.registry.migrations import migrated
 from app.registry.refs import NAME, Ref, checked_name
 from app.registry.schema import load_model
+from app.system.files import Scratch, lock, sync
 
 # What the Python objects of a model take, besides its arrays.
 MODEL_OVERHEAD = 32 * 2**10
@@ -25,22 +25,26 @@ MODEL_OVERHEAD = 32 * 2**10
 @dataclass(frozen=True)
 class StoredModel:
     version: Version
-    origin: Origin
+    provenance: Provenance
     model: Model
     nbytes: int
 
     def record(self) -> dict[str, Any]:
-        return model_record(self.version, self.origin, self.model.record.model_dump(mode="json"))
+        return model_record(
+            self.version, self.provenance, self.model.record.model_dump(mode="json")
+        )
 
 
-def model_record(version: Version, origin: Origin, fit_record: dict[str, Any]) -> dict[str, Any]:
+def model_record(
+    version: Version, provenance: Provenance, fit_record: dict[str, Any]
+) -> dict[str, Any]:
     """The model record, as the API answers it."""
     return {
         "model": str(version),
         "name": version.name,
         "version": version.number,
-        "created_at": origin.created_at,
-        "parent": origin.parent,
+        "created_at": provenance.created_at,
+        "parent": provenance.parent,
         **fit_record,
     }
 
@@ -81,10 +85,10 @@ class Registry:
     def load(self, version: Version) -> StoredModel:
         folder = self._folder(version)
         try:
-            state, written_as, origin = read_version(folder)
+            state, written_as, provenance = read_version(folder)
             model = load_model(migrated(state, written_as))
             # Prepared centres, and Python objects for names and curves, double it at most.
-            return StoredModel(version, origin, model, 2 * size(state) + MODEL_OVERHEAD)
+            return StoredModel(version, provenance, model, 2 * size(state) + MODEL_OVERHEAD)
         except UnknownFormat as error:
             raise Conflict(
                 f"Model {version} was stored by a newer release of ridged: {error}. Upgrade this "
@@ -99,16 +103,16 @@ class Registry:
                 f"remove it with DELETE /models/{version}."
             ) from error
 
-    def origin(self, ref: Ref) -> Origin:
-        return read_origin(self._folder(self.resolve(ref)))
+    def provenance(self, ref: Ref) -> Provenance:
+        return read_provenance(self._folder(self.resolve(ref)))
 
     def staging(self) -> Scratch:
         """A place to write a version aside, from which `commit` can rename it."""
         return Scratch(self._staging)
 
-    def sweep(self) -> None:
+    def remove_stale(self) -> None:
         """Remove what crashed processes left half-written."""
-        Scratch.sweep(self._staging)
+        Scratch.remove_stale(self._staging)
 
     def commit(
         self,

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 import numpy as np
 
 from app.errors import Invalid
-from app.tables.cells import Cell, Floats, Indices, shown
 from app.tables.options import ReadOptions
+from app.tables.parsing.cells import Cell, Floats, Indices, quote
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,7 +24,7 @@ Cells: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pl.Series"
 Reader = TypeVar("Reader", bound=Callable[..., Any])
 
 
-def remembered(read: Reader) -> Reader:
+def cached(read: Reader) -> Reader:
     """Read a column once, though typing, tallying and encoding it each ask."""
 
     @wraps(read)
@@ -66,7 +66,7 @@ class Column:
         return series if series is not None and series.dtype.to_python() is str else None
 
     @property
-    @remembered
+    @cached
     def written(self) -> Cells:
         """The cells as the user wrote them: `007`, where `cells` may hold 7.0."""
         if self.origin.reread is None:
@@ -74,7 +74,7 @@ class Column:
         return self.origin.reread(self.name).gather(np.asarray(self.rows))
 
     @property
-    @remembered
+    @cached
     def native_numbers(self) -> Floats | None:
         """The cells as floats, NaN where empty, if they are numbers already."""
         cells = self.cells
@@ -90,7 +90,7 @@ class Column:
             return None
 
     @property
-    @remembered
+    @cached
     def distinct(self) -> tuple[list[Cell], Indices]:
         """The different values, and for each row the index of its value among them."""
         self.check_flat()
@@ -102,8 +102,8 @@ class Column:
             return self._distinct_in_list(cells)
         return self._distinct_in_series(self.written if cells.dtype.is_numeric() else cells)
 
-    def remember(self, read: Callable[[Column], Any], reading: Any) -> None:
-        """Supply what a `remembered` function would find, if it was found another way."""
+    def cache(self, read: Callable[[Column], Any], reading: Any) -> None:
+        """Supply what a `cached` function would find, if it was found another way."""
         self.readings[read,] = reading
 
     def check_flat(self) -> None:
@@ -121,17 +121,17 @@ class Column:
             )
 
     def place(self, row: int) -> str:
-        return f"{self.origin.place(int(self.rows[row]) + 1)}, column {shown(self.name)}"
+        return f"{self.origin.place(int(self.rows[row]) + 1)}, column {quote(self.name)}"
 
-    def refusal(self, at_fault: np.ndarray[Any, Any], problem: str) -> Invalid:
+    def error_at(self, at_fault: np.ndarray[Any, Any], problem: str) -> Invalid:
         """The error for the first row at fault. `problem` goes on from "The value … at …"."""
         row = int(np.argmax(at_fault))
         cell = self.written[row]
-        subject = "The empty cell" if cell is None else f"The value {shown(cell)}"
+        subject = "The empty cell" if cell is None else f"The value {quote(cell)}"
         return Invalid(f"{subject} at {self.place(row)} {problem}")
 
     @property
-    @remembered
+    @cached
     def _types(self) -> set[type]:
         return set(map(type, self.cells))
 

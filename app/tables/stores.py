@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from app.tables.cells import Floats, Indices
 from app.tables.column import Cells
+from app.tables.parsing.cells import Floats, Indices
 
 if TYPE_CHECKING:
     import polars as pl

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import Invalid, Notice
-from app.tables.cells import Floats, Indices, counted, fold, key_of, listed, shown
 from app.tables.column import Column, Origin
-from app.tables.dates import read_dates
-from app.tables.inference import kind_of
 from app.tables.limits import check_width
-from app.tables.numerals import EXACT_INTEGERS, is_number, read_numbers, read_plain_together
+from app.tables.parsing.cells import Floats, Indices, counted, key_of, normalize, quote, quote_list
+from app.tables.parsing.dates import read_dates
+from app.tables.parsing.numbers import EXACT_INTEGERS, is_number, read_numbers, read_plain_together
+from app.tables.parsing.type_inference import kind_of
 from app.tables.stores import FrameStore, ListStore, MatrixStore, Store, side_by_side
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ class Table:
         for name, cells in columns.items():
             if len(cells) != n_rows:
                 raise Invalid(
-                    f"Column {shown(name)} has {counted(len(cells), 'value')} but column "
-                    f"{shown(next(iter(columns)))} has {n_rows:,}. Give each one a value per row."
+                    f"Column {quote(name)} has {counted(len(cells), 'value')} but column "
+                    f"{quote(next(iter(columns)))} has {n_rows:,}. Give each one a value per row."
                 )
             if type(cells) is not list and cells.dtype.kind not in "fiu":
                 held[name] = cells.tolist()
@@ -86,10 +86,10 @@ class Table:
         """The column of this name: exactly, or else ignoring case and outer spaces."""
         if name in self._exact_names:
             return name
-        matches = self._folded_names.get(fold(name), [])
+        matches = self._normalized_names.get(normalize(name), [])
         if len(matches) > 1:
             raise Invalid(
-                f"The name {shown(name)} could mean any of the columns {listed(matches)}. "
+                f"The name {quote(name)} could mean any of the columns {quote_list(matches)}. "
                 "Spell it exactly, or rename one of them."
             )
         return matches[0] if matches else None
@@ -98,19 +98,19 @@ class Table:
         found = self.find(name)
         if found is None:
             raise Invalid(
-                f"`{option}` names the column {shown(name)}, which the table does not have. "
+                f"`{option}` names the column {quote(name)}, which the table does not have. "
                 + self.suggestion(name)
             )
         return found
 
     def suggestion(self, name: str) -> str:
         """A sentence for someone who asked for a column that is not here."""
-        folded = [each for each in self._folded_names if len(each) <= 100][:2_000]
-        if near := get_close_matches(fold(name)[:100], folded, cutoff=0.7):
-            return f"Did you mean {listed([self._folded_names[each][0] for each in near])}?"
+        folded = [each for each in self._normalized_names if len(each) <= 100][:2_000]
+        if near := get_close_matches(normalize(name)[:100], folded, cutoff=0.7):
+            return f"Did you mean {quote_list([self._normalized_names[each][0] for each in near])}?"
         if any(map(is_number, self.names[:20])):
-            return f"Its first row, which must name the columns, is {listed(self.names)}."
-        return f"Its columns are {listed(self.names) or 'none'}."
+            return f"Its first row, which must name the columns, is {quote_list(self.names)}."
+        return f"Its columns are {quote_list(self.names) or 'none'}."
 
     def take(self, rows: Indices | slice) -> Table:
         kept = self.rows[rows] if isinstance(rows, slice) else self._row_array[rows]
@@ -157,12 +157,12 @@ class Table:
         kind = kind_of(column)
         if kind not in ("number", "date"):
             raise Invalid(
-                f"`order_by` names {shown(name)}, which holds neither numbers nor dates. Name "
+                f"`order_by` names {quote(name)}, which holds neither numbers nor dates. Name "
                 "another column, or give the pattern of its dates as `date_format`."
             )
         values = (read_dates if kind == "date" else read_numbers)(column, None)[0]
         if np.isnan(values).any():
-            raise column.refusal(
+            raise column.error_at(
                 np.isnan(values),
                 "gives its row no place in `order_by`. Fill it in or drop the row.",
             )
@@ -184,10 +184,10 @@ class Table:
         return set(self.names)
 
     @cached_property
-    def _folded_names(self) -> dict[str, list[str]]:
+    def _normalized_names(self) -> dict[str, list[str]]:
         folded: dict[str, list[str]] = {}
         for name in self.names:
-            folded.setdefault(fold(name), []).append(name)
+            folded.setdefault(normalize(name), []).append(name)
         return folded
 
 
@@ -198,3 +198,13 @@ class Dataset:
     X: Table
     y: Table | None = None
     weights: Floats | None = None
+
+    def weights_from(self, column: str | None) -> Floats | None:
+        """Those in `column`, or else those that came beside the rows."""
+        w = self.X.numbers(self.X.require(column, "sample_weight")) if column else self.weights
+        if w is not None and (bad := np.flatnonzero(~(np.isfinite(w) & (w >= 0)))).size:
+            raise Invalid(
+                f"`sample_weight` is empty or negative in row {bad[0] + 1}. "
+                "Every row needs a weight of 0 or more."
+            )
+        return w

@@ -3,31 +3,18 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from app.learning.kernels import KERNELS, Stationary
+from app.registry.refs import NAME
+from app.requests.fields import Names, NonNegative, Number, Positive
 from app.tables.options import ColumnType, ReadOptions
 
-NAME_PATTERN = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 DESCENTS = ("gd", "sgd")
 ITERATIVE = ("cg", "nystrom", *DESCENTS)
 SMOOTHNESSES = (0.5, 1.5, 2.5)
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number, not true or false")
-    return value
-
-
-Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
-Names = Annotated[list[str], Field(fail_fast=True), BeforeValidator(_listed)]
 Candidates = Annotated[list[NonNegative], Field(min_length=1, max_length=200, fail_fast=True)]
 Folds = Annotated[int, Field(ge=2, le=1000)]
 
@@ -46,7 +33,7 @@ class FitOptions(ReadOptions):
 
     model_config = ConfigDict(extra="forbid")
 
-    name: str | None = _option("Fitting a name again adds a version.", pattern=NAME_PATTERN)
+    name: str | None = _option("Fitting a name again adds a version.", pattern=f"^{NAME}$")
     target: Names | None = _option("The column or columns to predict, in place of `y`.")
     method: Literal["ridge", "kernel_ridge", "auto"] | None = _option(
         "`ridge` unless `kernel` is given; `auto` takes the better by validated risk."
@@ -215,3 +202,13 @@ class FitOptions(ReadOptions):
                 f"`cv` none leaves no way to tune {', '.join(names)}. "
                 "Give one value for each, or leave `cv` out."
             )
+
+
+class UpdateOptions(ReadOptions):
+    """The encoder, the targets and alpha are the model's own."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    target: Names | None = Field(None, description="If given, it must be the model's own.")
+    sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
+    source: str | None = Field(None, description="A path or glob under RIDGED_DATA_DIR.")

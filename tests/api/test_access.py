@@ -4,7 +4,7 @@ import httpx
 import pytest
 from pydantic import SecretStr
 
-from app.api.access import Access
+from app.api.http.access import Access
 from app.errors import Forbidden
 from app.settings import Settings
 from tests.support.requests import LINE, fit, predict, refusal

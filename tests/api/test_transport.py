@@ -7,7 +7,7 @@ import threading
 import pytest
 import uvicorn
 
-from app.api.transport import LeanProtocol
+from app.api.http.transport import LeanProtocol
 from tests.support.server import wait_until
 
 KEEP_ALIVE = 0.1

@@ -49,5 +49,5 @@ def test_the_list_follows_every_page_with_the_key(ridged, start_server):
 
     assert "RIDGED_API_KEY" in ridged("models", exits=6).stderr
     ridged.variables["RIDGED_API_KEY"] = "right"
-    listed = json.loads(ridged("models", "--json").stdout)["models"]
-    assert [entry["name"] for entry in listed] == ["m", *copies]
+    quote_list = json.loads(ridged("models", "--json").stdout)["models"]
+    assert [entry["name"] for entry in quote_list] == ["m", *copies]

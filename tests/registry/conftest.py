@@ -3,7 +3,7 @@ from collections.abc import Callable
 import pytest
 
 from app.registry.catalog import Version
-from app.registry.format import Origin, read_version, write_version
+from app.registry.format import Provenance, read_version, write_version
 from app.registry.store import Registry
 from tests.support.requests import LINE, fit
 
@@ -24,7 +24,7 @@ def add(registry, line_state) -> Callable[..., Version]:
 
     def add_version(name: str, job: str | None = None, **conditions) -> Version:
         with registry.staging() as staging:
-            write_version(staging.path / "version", line_state, Origin.now(job=job))
+            write_version(staging.path / "version", line_state, Provenance.now(job=job))
             return registry.commit(name, staging.path / "version", **conditions)
 
     return add_version

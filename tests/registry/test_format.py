@@ -1,4 +1,4 @@
-"""The folder's format, pinned: what is written must stay readable by hand, and by every later release."""
+"""What is written must stay readable by hand, and by every later release."""
 
 import hashlib
 import json
@@ -6,10 +6,10 @@ import json
 import numpy as np
 import pytest
 
-from app.registry.format import Origin, read_version, write_version
+from app.registry.format import Provenance, read_version, write_version
 from tests.support.requests import LINE, fit, new_name, predict, refusal
 
-ORIGIN = Origin("2027-01-02T12:00:00Z", "line:1", None)
+ORIGIN = Provenance("2027-01-02T12:00:00Z", "line:1", None)
 
 
 def write_by_hand(folder, array: np.ndarray, **changes) -> None:
@@ -53,9 +53,9 @@ def test_the_bytes_on_disk_are_those_documented(tmp_path):
 )
 def test_an_array_comes_back_as_it_was(tmp_path, array):
     write_version(tmp_path / "1", {"array": array, "zeros": "0" * 64}, ORIGIN)
-    state, _, origin = read_version(tmp_path / "1")
+    state, _, provenance = read_version(tmp_path / "1")
     np.testing.assert_array_equal(state["array"], array, strict=True)
-    assert (state["zeros"], origin) == ("0" * 64, ORIGIN)
+    assert (state["zeros"], provenance) == ("0" * 64, ORIGIN)
 
 
 def test_a_pickle_is_never_loaded(tmp_path):

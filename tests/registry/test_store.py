@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.errors import Conflict, Damaged, NotFound
+from app.jobs.store import RETENTION_SECONDS, JobLease, JobStore
 from app.registry import cache
 from app.registry.cache import ModelCache
-from app.registry.jobs import RETENTION_SECONDS, Claim, JobStore
 from app.registry.refs import Ref
 
 
@@ -56,9 +56,9 @@ def test_damaged_aliases_leave_the_versions_readable(registry, add):
         registry.open("m@prod")
 
 
-def test_a_sweep_spares_a_version_that_is_being_written(registry):
+def test_a_cleanup_spares_a_version_that_is_being_written(registry):
     with registry.staging() as staging:
-        registry.sweep()
+        registry.remove_stale()
         assert staging.path.is_dir()
 
 
@@ -114,7 +114,7 @@ def test_a_job_that_died_while_storing_is_settled_by_what_was_stored(registry, a
     if stored_by == "this job":
         assert (job.status, job.model, retry) == ("succeeded", "m:1", job)
     else:
-        assert (job.status, type(retry)) == ("failed", Claim)
+        assert (job.status, type(retry)) == ("failed", JobLease)
         retry.close()
 
 

@@ -74,7 +74,7 @@ class Server:
         workers = []
         for child in self.descendants():
             with suppress(psutil.NoSuchProcess):
-                if "app.training.jobs.worker" in child.cmdline():
+                if "app.workers.child" in child.cmdline():
                     workers.append(child)
         return workers
 

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import xlsxwriter
 from hypothesis import HealthCheck, Phase, settings
 
-from app.tables.encoder import Encoder
-from app.tables.files import read_file
-from app.tables.json_body import read_json
+from app.tables.encoding.encoder import Encoder
+from app.tables.io.formats import read_file
+from app.tables.io.json_body import read_json
 from app.tables.options import ReadOptions
 
 

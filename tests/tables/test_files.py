@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from app.errors import Invalid, TooLarge, Unparsable, Unsupported
-from app.tables.files import format_of_filename, format_of_media_type, memory_needed, read_file
+from app.tables.io.formats import format_of_filename, format_of_media_type, memory_needed, read_file
 from app.tables.options import ReadOptions
 from tests.tables.formats import (
     FILES,

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from app.errors import Invalid, RidgedError, TooLarge, Unparsable
-from app.tables.json_body import read_json
+from app.tables.io.json_body import read_json
 from app.tables.limits import MAX_COLUMNS
 from tests.tables.formats import as_json, features, fit, from_json
 
@@ -129,8 +129,8 @@ def test_json_rows_need_neither_polars_nor_scipy_nor_simdjson():
     script = """
 import sys
 sys.modules.update(polars=None, scipy=None, simdjson=None)
-from app.tables.encoder import Encoder
-from app.tables.json_body import read_json
+from app.tables.encoding.encoder import Encoder
+from app.tables.io.json_body import read_json
 table = read_json(b'{"X": [{"a": 1, "c": "red"}, {"a": null, "c": "blue"}]}')[0].X
 print(Encoder.fit(table, table.names, {}, None).encode(table).dense.tolist())
 print(read_json(b'{"X": [%s[1]]}' % (b'[1],' * 9999))[0].X.n_rows)

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from app.errors import Invalid
-from app.tables.files import read_file
+from app.tables.io.formats import read_file
+from app.tables.io.partitions import partition_files, resolve_source
 from app.tables.options import ReadOptions
-from app.tables.partitions import partition_files, resolve_source
 from tests.tables.formats import FILES, as_csv, as_parquet, features, fit, houses
 
 COLUMNS = houses(400) | {"note": ['two\n"lines"', "plain"] * 200}

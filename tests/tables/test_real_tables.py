@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from app.errors import Invalid
-from app.tables.encoder import Encoder
-from app.tables.targets import Targets
+from app.tables.encoding.encoder import Encoder
+from app.tables.encoding.targets import Targets
 from tests.tables.formats import features, from_csv
 
 ALPHAS = np.logspace(-3, 4, 29)

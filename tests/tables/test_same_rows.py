@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from app.tables.encoder import Encoder, settle_schema, survey
+from app.tables.encoding.encoder import Encoder, infer_schema, survey
 from tests.tables.formats import features, fit, from_json, houses, in_every_format, records, seeded
 
 WORDS = ["red", "Red ", "blue", "a,b", 'say "hi"', "two\nlines", "é", "=1+1", "NA", "x;y", "日本"]
@@ -79,7 +79,7 @@ def test_weights_equal_repeated_rows():
 
 def test_surveys_of_parts_merge_into_that_of_the_whole(columns):
     table, weights = from_json(columns), np.linspace(0.5, 2, 60)
-    schema = settle_schema(table, table.names, {})
+    schema = infer_schema(table, table.names, {})
     parts = [slice(0, 2), slice(2, 2), slice(2, 31), slice(31, 60)]
     surveys = [pickle.loads(pickle.dumps(survey(schema, table.take(p), weights[p]))) for p in parts]
     merged, whole = Encoder.from_survey(sum(surveys[1:], surveys[0])), fit(table, weights)

@@ -6,9 +6,9 @@ import pytest
 from pydantic import ValidationError
 
 from app.errors import Invalid
-from app.tables.dates import DAY_FIRST, parse_date
-from app.tables.numerals import parse_number
 from app.tables.options import ReadOptions
+from app.tables.parsing.dates import DAY_FIRST, parse_date
+from app.tables.parsing.numbers import parse_number
 from tests.tables.formats import codes, features, fit, from_csv, from_json
 
 

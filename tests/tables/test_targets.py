@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from app.errors import Invalid
-from app.tables.json_body import read_json
-from app.tables.targets import Targets
+from app.tables.encoding.targets import Targets
+from app.tables.io.json_body import read_json
 from tests.tables.formats import from_csv, from_json, in_every_format
 
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from app.errors import Invalid
-from app.tables.writers import write_arrow, write_csv
+from app.tables.io.writers import write_arrow, write_csv
 from tests.tables.formats import from_csv, from_json
 
 

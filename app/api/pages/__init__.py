@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app.api.pages.render import SWAGGER_POLICY, page, static_file
-from app.api.service import service_of
+from app.api.state import state_of
 from app.errors import Damaged
 from app.registry.catalog import Entry
 
@@ -19,7 +19,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/")
 def home(request: Request, after: str = "") -> Response:
-    entries = list(islice(service_of(request).registry.entries(after), NAMES_PER_PAGE + 1))
+    entries = list(islice(state_of(request).registry.entries(after), NAMES_PER_PAGE + 1))
     listed = entries[:NAMES_PER_PAGE]
     return page(
         "home.html",
@@ -32,10 +32,10 @@ def home(request: Request, after: str = "") -> Response:
 async def report(request: Request, ref: str) -> Response:
     from app.api.pages.report import report_page
 
-    service = service_of(request)
-    stored = await service.models.get(ref)
-    needs_key = service.settings.api_key is not None
-    async with service.computing:
+    server = state_of(request)
+    stored = await server.models.get(ref)
+    needs_key = server.settings.api_key is not None
+    async with server.computing:
         return await run_in_threadpool(report_page, stored, _origin(request), needs_key)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from app.api.pages.plot import Axis, Plot, Series
-from app.record import (
+from app.model.describe import number
+from app.model.record import (
     AlphaCurve,
     Diagnostics,
     FitRecord,
@@ -14,7 +15,6 @@ from app.record import (
     Residuals,
     Spectrum,
 )
-from app.summary import number
 
 
 def error_plots(record: FitRecord, diagnostics: Diagnostics) -> list[Plot]:

@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element
 
 from markupsafe import Markup
 
-from app.summary import SUFFIXES
+from app.model.describe import SUFFIXES
 
 LARGEST = 1e280  # Beyond it and its inverse, a margin or a tick could leave float64.
-MOST_TICKS = 7
-MOST_DOTS_ON_A_LINE = 25
+MAX_TICKS = 7
+MAX_DOTS_ON_A_LINE = 25
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Axis:
             return _round_numbers(10**self.low, 10**self.high)
         powers = range(math.floor(self.low), math.floor(self.high) + 1)
         multiples = (1, 2, 5) if self.high - self.low < 2.5 else (1,)
-        stride = math.ceil(len(powers) / MOST_TICKS)
+        stride = math.ceil(len(powers) / MAX_TICKS)
         return [m * 10.0**power for power in powers if power % stride == 0 for m in multiples]
 
     def labels(self) -> list[dict[str, float | str]]:
@@ -103,7 +103,7 @@ class Plot:
             places = zip(map(self.x.place, series.x), map(self.y.place, series.y), strict=True)
             points = [point for point in places if None not in point]
             joined = series.mark != "dots"
-            dotted = not joined or (series.mark != "guide" and len(points) <= MOST_DOTS_ON_A_LINE)
+            dotted = not joined or (series.mark != "guide" and len(points) <= MAX_DOTS_ON_A_LINE)
             chart.add(None, points, stroke=joined, show_dots=dotted, dots_size=2.6)
         chart.add_xml_filter(self._leave_to_the_page)
         return Markup(chart.render())
@@ -122,7 +122,7 @@ class Plot:
 
 
 def _round_numbers(low: float, high: float) -> list[float]:
-    least_step = (high - low) / MOST_TICKS
+    least_step = (high - low) / MAX_TICKS
     unit = 10.0 ** math.floor(math.log10(least_step))
     step = next(m * unit for m in (1, 2, 5, 10) if m * unit >= least_step)
     return [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]

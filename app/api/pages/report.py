@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from app import summary
 from app.api.pages.example import curl_line
 from app.api.pages.figures import error_plots, fit_plots
 from app.api.pages.render import page
-from app.record import Diagnostics, FitRecord, Label
+from app.model import describe
+from app.model.record import Diagnostics, FitRecord, Label
 from app.registry.store import StoredModel
 
-MOST_EFFECTS = 12
-MOST_CLASSES = 10
+MAX_EFFECTS = 12
+MAX_CLASSES_SHOWN = 10
 LONGEST_SETTING = 200
 
 
@@ -32,13 +32,13 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
     return page(
         "report.html",
         version=stored.version,
-        origin=stored.origin,
+        origin=stored.provenance,
         record=record,
-        description=summary.description(record),
-        verdict=summary.verdict(record),
-        risks=summary.risks(record),
-        meaning_of_risk=summary.meaning_of_risk(record),
-        effects=summary.effects(record, MOST_EFFECTS),
+        description=describe.description(record),
+        verdict=describe.verdict(record),
+        risks=describe.risks(record),
+        meaning_of_risk=describe.meaning_of_risk(record),
+        effects=describe.effects(record, MAX_EFFECTS),
         confusion=_confusion(record),
         error_plots=error_plots(record, diagnostics),
         fit_plots=list(fit_plots(record, diagnostics)),
@@ -53,7 +53,7 @@ def _confusion(record: FitRecord) -> Confusion | None:
     if not (record.classes and metrics and (matrix := metrics.confusion_matrix)):
         return None
     totals = [sum(row) for row in matrix]
-    shown = sorted(sorted(range(len(totals)), key=lambda i: -totals[i])[:MOST_CLASSES])
+    shown = sorted(sorted(range(len(totals)), key=lambda i: -totals[i])[:MAX_CLASSES_SHOWN])
     return Confusion(
         [record.classes[i] for i in shown],
         [[matrix[i][j] for j in shown] for i in shown],
@@ -64,7 +64,7 @@ def _confusion(record: FitRecord) -> Confusion | None:
 def _setting(value: object) -> str:
     match value:
         case float():
-            return summary.number(value)
+            return describe.number(value)
         case str():
             return value
         case list():
@@ -89,5 +89,5 @@ def _solution(record: FitRecord, diagnostics: Diagnostics) -> dict[str, str]:
     outcome = "exact" if solver.exact else "approximate" if solver.converged else "stopped short"
     return {
         "Solver": f"{solver.name}, {outcome}",
-        **{name: summary.number(value) for name, value in figures.items() if value is not None},
+        **{name: describe.number(value) for name, value in figures.items() if value is not None},
     }

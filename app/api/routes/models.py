@@ -7,8 +7,8 @@ from typing import Annotated
 import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from app.api.http.responses import json_reply
 from app.api.openapi import failures, json_body
-from app.api.replies import json_reply
 from app.api.schemas import (
     AliasChange,
     AliasTarget,
@@ -17,12 +17,12 @@ from app.api.schemas import (
     ModelRecord,
     NameSummary,
 )
-from app.api.service import service_of
+from app.api.state import state_of
 from app.errors import Damaged, Invalid, Unparsable
-from app.record import Diagnostics
+from app.model.record import Diagnostics
 from app.registry.catalog import Entry
 from app.registry.refs import Ref
-from app.training.jobs.validation import validated
+from app.requests.validation import validated
 
 router = APIRouter(prefix="/models", tags=["models"], responses=failures())
 
@@ -41,7 +41,7 @@ def list_models(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> ModelList:
     """Each name with its versions and aliases, in alphabetical order."""
-    entries = list(islice(service_of(request).registry.entries(after=cursor), limit + 1))
+    entries = list(islice(state_of(request).registry.entries(after=cursor), limit + 1))
     following = entries[limit - 1].name if len(entries) > limit else None
     return ModelList(models=[_summary(entry) for entry in entries[:limit]], next=following)
 
@@ -49,13 +49,13 @@ def list_models(
 @router.get("/{ref}", response_model=ModelRecord)
 async def read_model(request: Request, ref: RefPath) -> Response:
     """The model record: parameters, coefficients, risks and warnings."""
-    return json_reply((await service_of(request).models.get(ref)).record())
+    return json_reply((await state_of(request).models.get(ref)).record())
 
 
 @router.get("/{ref}/coefficients", response_model=Coefficients)
 async def read_coefficients(request: Request, ref: RefPath) -> Response:
     """All that is needed to evaluate the model elsewhere. A kernel's centres are training rows."""
-    stored = await service_of(request).models.get(ref)
+    stored = await state_of(request).models.get(ref)
     export = await asyncio.to_thread(stored.model.export)
     return await asyncio.to_thread(json_reply, {"model": str(stored.version), **export})
 
@@ -63,9 +63,9 @@ async def read_coefficients(request: Request, ref: RefPath) -> Response:
 @router.get("/{ref}/diagnostics")
 async def read_diagnostics(request: Request, ref: RefPath) -> Diagnostics:
     """The spectrum, risk against alpha, the learning curve and a sample of residuals."""
-    service = service_of(request)
-    stored = await service.models.get(ref)
-    async with service.computing:
+    server = state_of(request)
+    stored = await server.models.get(ref)
+    async with server.computing:
         return await asyncio.to_thread(stored.model.diagnostics)
 
 
@@ -76,7 +76,7 @@ def delete_model(
     every: Annotated[bool, Query(alias="all", description="Needed for a bare name.")] = False,
 ) -> None:
     """Delete one version, or with `all=true` a whole name. 409 while an alias points there."""
-    registry, parsed = service_of(request).registry, Ref.parse(ref)
+    registry, parsed = state_of(request).registry, Ref.parse(ref)
     newest = registry.resolve(parsed)
     if parsed.is_bare != every:
         raise Invalid(
@@ -89,16 +89,16 @@ def delete_model(
 @router.put("/{name}/aliases/{alias}", openapi_extra=json_body(AliasTarget))
 async def set_alias(request: Request, name: NamePath, alias: AliasPath) -> AliasChange:
     """Point an alias at a version. It is in force in every process once this answers."""
-    service = service_of(request)
+    server = state_of(request)
     number = (await _alias_target(request)).version
-    previous = await asyncio.to_thread(service.registry.set_alias, name, alias, number)
+    previous = await asyncio.to_thread(server.registry.set_alias, name, alias, number)
     return AliasChange(name=name, alias=alias, version=number, previous=previous)
 
 
 @router.delete("/{name}/aliases/{alias}")
 def remove_alias(request: Request, name: NamePath, alias: AliasPath) -> AliasChange:
     """Remove an alias. The version that it pointed at stays."""
-    previous = service_of(request).registry.remove_alias(name, alias)
+    previous = state_of(request).registry.remove_alias(name, alias)
     return AliasChange(name=name, alias=alias, version=None, previous=previous)
 
 
@@ -114,7 +114,7 @@ def _summary(entry: Entry) -> NameSummary:
 
 
 async def _alias_target(request: Request) -> AliasTarget:
-    payload = await service_of(request).bodies.read(request, "json")
+    payload = await state_of(request).bodies.read(request, "json")
     payload.discard()
     try:
         fields = orjson.loads(payload.content if isinstance(payload.content, bytes) else b"")

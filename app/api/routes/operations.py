@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from app import __version__
 from app.api.openapi import failures
 from app.api.schemas import Health
-from app.api.service import service_of
+from app.api.state import state_of
 
 router = APIRouter(tags=["operations"], responses=failures())
 
@@ -18,18 +18,18 @@ PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 @router.get("/health")
 async def health(request: Request) -> Health:
     """200 while the registry can be read and workers can start, else 503. Needs no key."""
-    service_of(request).check_ready()
+    state_of(request).check_ready()
     return Health(status="ok", version=__version__)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over all server processes."""
-    service = service_of(request)
-    service.publish_gauges()
+    server = state_of(request)
+    server.publish_gauges()
     gauges = {
-        "memory_budget_bytes": ("RIDGED_MEMORY", service.settings.memory),
-        "memory_reserved_bytes": ("Memory booked by running tasks", service.pool.ledger.total()),
+        "memory_budget_bytes": ("RIDGED_MEMORY", server.settings.memory),
+        "memory_reserved_bytes": ("Memory booked by running tasks", server.pool.budget.total()),
     }
-    text = await asyncio.to_thread(service.metrics.exposition, gauges)
+    text = await asyncio.to_thread(server.metrics.exposition, gauges)
     return Response(text, media_type=PROMETHEUS_TEXT)

@@ -9,8 +9,8 @@ from typing import ClassVar, Literal, TypeVar
 import numpy as np
 
 from app.learning.arrays import Array
+from app.learning.data.rows import Rows
 from app.learning.functions import Function
-from app.learning.rows import Rows
 
 Part = TypeVar("Part")
 SolverName = Literal["direct", "cg", "nystrom", "gd", "sgd"]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from app.model import Model
-from app.record import Diagnostics, FitRecord
+from app.model.model import Model
+from app.model.record import Diagnostics, FitRecord
 from app.registry.codec import Codec
 from app.registry.schema import learning, tables
 

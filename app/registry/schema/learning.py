@@ -1,11 +1,11 @@
 """How the learned parts of a model are stored."""
 
-from app.learning.bases import EXPANSIONS, Basis
 from app.learning.functions import KernelFunction, KernelSpace, PrimalFunction
-from app.learning.intervals import Intervals, Isolation, Leverage, NoiseModel
+from app.learning.input_maps.bases import EXPANSIONS, Basis
+from app.learning.inspection.intervals import Intervals, Isolation, Leverage, NoiseModel
 from app.learning.kernels import KERNELS
 from app.learning.risk import Scoring
-from app.learning.solvers.factor import Factor, Summary
+from app.learning.solvers.linear.qr import Factor, Summary
 from app.registry.codec import layout, layouts_by_name
 
 LAYOUTS = [

@@ -3,8 +3,8 @@
 from typing import Any
 
 from app.registry.codec import Layout
-from app.tables.encoder import Encoder
-from app.tables.targets import Targets
+from app.tables.encoding.encoder import Encoder
+from app.tables.encoding.targets import Targets
 
 LAYOUTS: list[Layout] = []
 

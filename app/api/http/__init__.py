@@ -1,0 +1,1 @@
+"""The HTTP plumbing under the routes: access, bodies and responses."""

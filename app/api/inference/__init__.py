@@ -1,1 +1,0 @@
-"""The Open Inference Protocol, under /v2, with binary tensors."""

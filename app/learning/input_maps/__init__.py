@@ -1,0 +1,1 @@
+"""Maps from features to the space in which a function is fitted."""

@@ -1,0 +1,1 @@
+"""Linear algebra that SciPy does not offer, or not safely at this size."""

@@ -1,0 +1,1 @@
+"""Choosing among models, by validation and by marginal likelihood."""

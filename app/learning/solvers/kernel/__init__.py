@@ -1,0 +1,1 @@
+"""Solvers for a sum of kernels."""

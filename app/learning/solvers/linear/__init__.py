@@ -1,0 +1,1 @@
+"""Solvers for a function that is linear in the mapped features."""

@@ -1,0 +1,101 @@
+"""Absolute loss, as reweighted least squares with the weights of an interior-point method.
+
+Minimise Σ w(u + v) + α‖β‖² with y − f = u − v and u, v ≥ 0. The dual variable d lies in
+(−w, w), and the central path is u(w − d) = v(w + d) = μ. A Newton step towards it is a ridge
+fit with weights 1/2q, where q = u/(w − d) + v/(w + d). Some twenty steps reach the optimum.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.learning import progress
+from app.learning.arrays import Array
+from app.learning.data.rows import Rows
+from app.learning.functions import PrimalFunction, evaluate
+from app.learning.solvers.base import Solution, Solver, grid_around, per_output
+from app.learning.solvers.linear.direct import PrimalDirect
+from app.learning.solvers.linear.problem import Primal
+
+MOST_STEPS = 100
+
+
+class LeastAbsolute(Solver):
+    def __init__(self, rows: Rows, problem: Primal) -> None:
+        self.rows, self.problem = rows, problem
+
+    def alpha_grid(self) -> Array:
+        Y = self.rows.Y
+        spread = float(np.abs(Y - np.median(Y, axis=0)).mean()) or 1.0
+        return grid_around(self.problem.mean_squared_norm / spread, ratio=8, each_side=2)
+
+    def solve(self, alphas: Array, rough: bool = False) -> Solution:
+        t = self.problem.n_targets
+        functions, steps = zip(
+            *(
+                self._solve_one(self.rows.Y[:, output % t], alpha, 1e-4 if rough else 1e-12)
+                for output, alpha in enumerate(per_output(alphas, t))
+            ),
+            strict=True,
+        )
+        coefficients = np.hstack([function.coefficients for function in functions])
+        level = np.concatenate([function.level for function in functions])
+        return Solution(
+            replace(functions[0], coefficients=coefficients, level=level),
+            self.problem.squared_norm(coefficients),
+            iterations=max(steps),
+            converged=max(steps) < MOST_STEPS,
+        )
+
+    def _ridge(self, Y: Array, weights: Array, alpha: float) -> tuple[PrimalFunction, Array]:
+        problem = replace(self.problem, rows=replace(self.rows, Y=Y, w=weights))
+        function = PrimalDirect(problem).solve(np.array([[alpha]]), rough=True).function
+        assert isinstance(function, PrimalFunction)
+        return function, evaluate(function, self.rows.X)
+
+    def _solve_one(self, y: Array, alpha: float, tol: float) -> tuple[PrimalFunction, int]:
+        w = self.rows.w
+        spread = float(np.abs(y - np.median(y) * self.problem.intercept).mean()) or 1.0
+        function, fitted = self._ridge(y[:, None], w / (2 * spread), alpha)
+        residual = y - fitted[:, 0]
+        margin = np.abs(residual).mean() / 2 + 1e-6 * spread
+        u, v = np.maximum(residual, 0) + margin, np.maximum(-residual, 0) + margin
+        above, below = w.copy(), w.copy()  # w − d and w + d
+        infeasible = length = 1.0
+        for steps in range(MOST_STEPS):
+            gap = u @ above + v @ below
+            # Very near the optimum the weights span so much that rounding cuts the steps short.
+            enough = max(tol, 1e-6) if length < 0.1 else tol
+            if gap <= enough * (w @ (u + v) + 1e-4 * spread * w.sum()) and infeasible < max(
+                tol, 1e-6
+            ):
+                return function, steps
+            progress.advance()
+            # The step is linear in μ: fit its two parts at once, and choose μ afterwards.
+            q = u / above + v / below
+            goals = np.column_stack([y + q * (below - above) / 2, w / below - w / above])
+            parts, fitted = self._ridge(goals, 0.5 / q, alpha)
+            duals = (goals - fitted) / q[:, None]
+            mu = 0.0
+            for centring in (False, True):
+                change = duals[:, 0] + mu * duals[:, 1] - (below - above) / 2
+                du, dv = (mu * w + u * change) / above - u, (mu * w - v * change) / below - v
+                length = _longest_step((u, du), (v, dv), (above, -change), (below, change))
+                if not centring:
+                    mu = float(np.clip((1 - length) ** 3, 1e-3, 0.3)) * gap / (2 * w.sum())
+            u, v = u + length * du, v + length * dv
+            above, below = above - length * change, below + length * change
+            infeasible *= 1 - length
+            mix = length * np.array([[1], [mu]])
+            function = replace(
+                function,
+                coefficients=(1 - length) * function.coefficients + parts.coefficients @ mix,
+                level=(1 - length) * function.level + parts.level @ mix,
+            )
+        return function, MOST_STEPS
+
+
+def _longest_step(*positives: tuple[Array, Array]) -> float:
+    """The most of a full step that keeps each value positive under its change."""
+    fastest_fall = max(float((-change / value).max()) for value, change in positives)
+    return min(1.0, 0.99 / max(fastest_fall, 1e-300))

@@ -1,0 +1,204 @@
+"""Gradient descent, and its stochastic form, on the ridge objective divided by Σw.
+
+The parameters θ are the scaled coefficients, then the intercept, and start at zero.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.errors import Invalid
+from app.learning import progress
+from app.learning.arrays import Array
+from app.learning.data.features import Features
+from app.learning.data.rows import Rows, Span
+from app.learning.data.sweep import slices
+from app.learning.functions import PrimalFunction, evaluate
+from app.learning.solvers.base import (
+    Solution,
+    Solver,
+    SolverName,
+    Stopping,
+    grid_around,
+    per_output,
+)
+from app.learning.solvers.linear.problem import Primal
+
+WATCHED_SHARE = 0.15  # of the rows, held out to decide when to stop early
+LONGEST_TRACE = 1000
+
+
+@dataclass(frozen=True)
+class DescentSettings:
+    stopping: Stopping
+    step_size: float | None
+    is_final: bool  # else on a part of the rows, where the user's step may be too long
+    early_stopping: bool
+    centred: bool  # standardised columns are centred too, which descent needs to be quick
+    seed: int
+
+
+class GradientDescent(Solver):
+    name: SolverName = "gd"
+    default_stopping = 1e-9, 10_000
+    tolerated_rise = 1e-9  # of the first objective: a stable step never goes up
+
+    def __init__(self, problem: Primal, settings: DescentSettings) -> None:
+        self.settings, self.watched = settings, None
+        if settings.early_stopping:
+            problem, self.watched = _split_for_watching(problem)
+        self.problem, self.moments = problem, problem.diagonal_moments
+        mean = problem.origin + self.moments.x_offset
+        self.centre = mean * settings.centred
+        self.lean = (mean - self.centre) / problem.unit
+
+    def alpha_grid(self) -> Array:
+        return grid_around(self.problem.mean_squared_norm, ratio=4, each_side=4)
+
+    def hessian_times(self, theta: Array) -> Array:
+        """Of the mean loss, without the penalty."""
+        unit = self.problem.unit[:, None]
+        spread = self.problem.scatter_times(theta[:-1] / unit) / unit / self.moments.weight
+        at_mean = (self.lean @ theta[:-1] + theta[-1]) * self.problem.intercept
+        product: Array = 2 * np.vstack([spread + np.outer(self.lean, at_mean), at_mean])
+        return product
+
+    @cached_property
+    def curvature(self) -> float:
+        """The Hessian's largest eigenvalue, by power iteration."""
+        vector = np.random.default_rng(0).normal(size=(self.problem.width + 1, 1))
+        for _ in range(30):
+            vector = self.hessian_times(vector / (np.linalg.norm(vector) or 1))
+        return float(np.linalg.norm(vector)) or 1.0
+
+    def safe_step(self, decay: Array) -> Array:
+        return 1 / (self.curvature + decay)
+
+    def stepped(self, theta: Array, gradient: Array, step: Array, decay: Array) -> Array:
+        moved: Array = theta - step * gradient
+        return moved
+
+    def solve(self, alphas: Array, rough: bool = False) -> Solution:
+        problem, moments, settings = self.problem, self.moments, self.settings
+        rate = 2 * per_output(alphas, problem.n_targets) / moments.weight
+        decay = np.outer(np.arange(problem.width + 1) < problem.width, rate)
+        safe = self.safe_step(rate if rough else np.full_like(rate, rate.max()))
+        step = safe if settings.step_size is None else np.full_like(safe, settings.step_size)
+        if not settings.is_final:
+            step = np.minimum(step, 1.5 * safe)
+        cross = moments.xy / problem.unit[:, None] / moments.weight
+        pull = 2 * np.vstack([cross + np.outer(self.lean, moments.y_mean), moments.y_mean])
+        pull = np.tile(pull, len(alphas))
+        start = np.tile(moments.yy / moments.weight + moments.y_mean**2, len(alphas))
+        tol = settings.stopping.tolerance(1e-5 if rough else self.default_stopping[0])
+        goal = tol * np.linalg.norm(pull, axis=0)
+        limit = settings.stopping.max_iter or self.default_stopping[1]
+
+        theta, gradient, objective = np.zeros_like(pull), -pull, start
+        trace, best = [float(start.mean())], _BestSoFar(theta)
+        while not (converged := bool((np.linalg.norm(gradient, axis=0) <= goal).all())):
+            if len(trace) > limit or best.is_stale(len(trace)):
+                break
+            progress.advance(len(trace) / limit)
+            theta = self.stepped(theta, gradient, step, decay)
+            gradient = self.hessian_times(theta) + decay * theta - pull
+            previous, objective = objective, start + (theta * (gradient - pull)).sum(axis=0) / 2
+            if not (objective <= np.minimum(previous, start) + self.tolerated_rise * start).all():
+                raise Invalid(
+                    f"The descent diverged at iteration {len(trace)} with `step_size` "
+                    f"{step.max():.3g}. Try {min(safe.min(), step.min() / 4):.3g}, or leave it out."
+                )
+            trace.append(float(objective.mean()))
+            if self.watched:
+                best.offer(theta, self._watched_risk(self.watched, theta), len(trace))
+        if self.watched:
+            theta, converged = best.theta, False
+        return Solution(
+            self._function(theta),
+            squared_norm=np.square(theta[:-1]).sum(axis=0),
+            iterations=len(trace) - 1,
+            converged=converged,
+            trace=trace[:: -(-len(trace) // LONGEST_TRACE)],
+            step_size=float(step.min()),
+        )
+
+    def _function(self, theta: Array) -> PrimalFunction:
+        problem = self.problem
+        coefficients = theta[:-1] / problem.unit[:, None]
+        level = theta[-1] + (problem.origin - self.centre) @ coefficients
+        return PrimalFunction(problem.basis, problem.origin, coefficients, level)
+
+    def _watched_risk(self, rows: Rows, theta: Array) -> Array:
+        Y = np.tile(rows.Y, theta.shape[1] // rows.Y.shape[1])
+        risk: Array = rows.w @ np.square(Y - evaluate(self._function(theta), rows.X))
+        return risk
+
+
+class StochasticDescent(GradientDescent):
+    """Mini-batches with variance reduction (SVRG), which converges under a constant step.
+
+    Each batch estimates only how the gradient has changed since the epoch's exact one.
+    """
+
+    name = "sgd"
+    default_stopping = 1e-6, 200
+    tolerated_rise = 10
+
+    def __init__(self, problem: Primal, settings: DescentSettings) -> None:
+        super().__init__(problem, settings)
+        assert isinstance(self.problem.rows, Rows)
+        self.rows = self.problem.rows
+        self.batch = int(np.clip(len(self.rows) // 200, 1, 512))
+        self.random = np.random.default_rng(settings.seed)
+
+    def safe_step(self, decay: Array) -> Array:
+        unit = self.problem.unit
+        offset = np.linalg.norm((self.problem.origin - self.centre) / unit)
+
+        def heaviest(X: Features, block: Rows) -> float:
+            norms = np.sqrt(X.squared() @ unit[:, None] ** -2)[:, 0] + offset
+            return float((block.w * (norms**2 + self.problem.intercept)).max())
+
+        row_curvature = 2 * self.problem.sweep(heaviest, combine=max) / self.rows.w.mean()
+        step: Array = 0.5 / (self.curvature + row_curvature / self.batch + decay)
+        return step
+
+    def stepped(self, theta: Array, gradient: Array, step: Array, decay: Array) -> Array:
+        problem, unit = self.problem, self.problem.unit[:, None]
+        order = self.random.permutation(len(self.rows))
+        weights = self.rows.w * (2 / self.batch / self.rows.w.mean())
+        moved, change = np.zeros_like(theta), np.zeros_like(theta)
+        for batch in slices(len(order), self.batch):
+            X, beta = problem.basis(self.rows.X[order[batch]]), moved[:-1] / unit
+            pull = (X @ beta + (moved[-1] - self.centre @ beta)) * weights[order[batch], None]
+            change[-1] = pull.sum(axis=0) * problem.intercept
+            change[:-1] = (X.transposed_times(pull) - self.centre[:, None] * change[-1]) / unit
+            moved -= step * (gradient + change + decay * moved)
+        return theta + moved
+
+
+class _BestSoFar:
+    """Each output's iterate of least held-out risk."""
+
+    def __init__(self, theta: Array) -> None:
+        self.theta, self.risk = theta.copy(), np.full(theta.shape[1], np.inf)
+        self.found_at: int | None = None
+
+    def offer(self, theta: Array, risk: Array, iteration: int) -> None:
+        better = risk < self.risk * (1 - 1e-6)
+        if better.any():
+            self.theta[:, better], self.risk[better] = theta[:, better], risk[better]
+            self.found_at = iteration
+
+    def is_stale(self, iteration: int) -> bool:
+        return self.found_at is not None and iteration > 10 + 1.25 * self.found_at
+
+
+def _split_for_watching(problem: Primal) -> tuple[Primal, Rows]:
+    rows = problem.rows
+    assert isinstance(rows, Rows)
+    watched = Span(float(np.quantile(rows.lot, 1 - WATCHED_SHARE, method="higher")), 1)
+    if watched.holds(rows.lot).all():
+        raise Invalid("`early_stopping` needs rows to hold out. Send more rows, or leave it out.")
+    return replace(problem, rows=rows.select(~watched)), rows.select(watched)

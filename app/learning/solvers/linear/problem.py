@@ -1,0 +1,141 @@
+"""The primal problem: rows of φ(x), reduced block by block to p × p or less."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from app.learning.arrays import Array, require_finite
+from app.learning.data.features import Features
+from app.learning.data.rows import Rows, Source
+from app.learning.data.statistics import safe_origin
+from app.learning.data.sweep import Combine, add, block_rows
+from app.learning.functions import PrimalFunction
+from app.learning.input_maps.bases import Basis
+from app.learning.solvers.base import Part
+
+WIDE = 1024  # above this many features, a p × p part is too large for each thread to hold one
+
+
+@dataclass(frozen=True)
+class Centre:
+    """The rows' weighted mean; 0 without an intercept."""
+
+    weight: float
+    origin: Array
+    x_offset: Array  # the mean of φ, less the origin
+    y_mean: Array
+
+    def function(self, basis: Basis, coefficients: Array) -> PrimalFunction:
+        """With the intercept that is best for these coefficients."""
+        y_mean = np.tile(self.y_mean, coefficients.shape[1] // len(self.y_mean))
+        return PrimalFunction(
+            basis, self.origin, coefficients, y_mean - self.x_offset @ coefficients
+        )
+
+
+@dataclass(frozen=True)
+class Moments(Centre):
+    """Weighted sums of products about the centre, in the features' own units."""
+
+    xx: Array  # the scatter matrix, or only its diagonal
+    xy: Array
+    yy: Array
+
+
+@dataclass(frozen=True)
+class Primal:
+    """Minimise Σ wᵢ‖yᵢ − b − φ(xᵢ)·β‖² + alpha·‖unit∘β‖²."""
+
+    rows: Source
+    basis: Basis
+    unit: Array  # (p,)
+    intercept: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.unit)
+
+    @property
+    def n_targets(self) -> int:
+        return int(self.rows.pilot.Y.shape[1])
+
+    @cached_property
+    def origin(self) -> Array:
+        """Subtracted from φ before anything is squared."""
+        origin = np.zeros(self.width)
+        if self.intercept:
+            dense = self.basis(self.rows.pilot.X).dense
+            origin[: dense.shape[1]] = safe_origin(dense)
+        return origin
+
+    @cached_property
+    def moments(self) -> Moments:
+        """With the whole scatter matrix."""
+        return self._moments(
+            lambda X: X.column_gram(), lambda mean: np.outer(mean, mean), square_parts=True
+        )
+
+    @cached_property
+    def diagonal_moments(self) -> Moments:
+        return self._moments(lambda X: X.column_squares(), np.square, square_parts=False)
+
+    @property
+    def mean_squared_norm(self) -> float:
+        """Of a centred, scaled row, times the mean weight: the scale of alpha."""
+        return float((self.diagonal_moments.xx / self.unit**2).sum() / len(self.rows))
+
+    def sweep(
+        self,
+        step: Callable[[Features, Rows], Part],
+        outputs: int = 1,
+        square_parts: bool = False,
+        combine: Combine = add,
+    ) -> Part:
+        """Calls `step(φ(x) − origin, block)`. It makes `outputs` values a row, or p × p in all."""
+        basis, origin, X = self.basis, self.origin, self.rows.pilot.X
+        size = block_rows(self.width - X.width + X.dense.shape[1] + outputs, at_least=32)
+        if X.sparse is not None:
+            size = max(size, min(16 * size, 4096))  # SciPy's sparse calls cost more to start
+        if square_parts:
+            size = max(size, min(8 * self.width, 4096))
+        threads = 1 if square_parts and self.width > WIDE else 0
+        return self.rows.sweep(
+            lambda block: step(basis(block.X).shifted(origin), block), size, combine, threads
+        )
+
+    def scatter_times(self, V: Array) -> Array:
+        """The scatter matrix times V, without forming the matrix if it would be large."""
+        if self.width <= WIDE:
+            return self.moments.xx @ V
+        at_mean = self.diagonal_moments.x_offset @ V
+        return self.sweep(lambda X, block: X.transposed_times((X @ V - at_mean) * block.w[:, None]))
+
+    def squared_norm(self, coefficients: Array) -> Array:
+        norms: Array = np.square(coefficients * self.unit[:, None]).sum(axis=0)
+        return norms
+
+    def _moments(
+        self,
+        square_rows: Callable[[Features], Array],
+        square_mean: Callable[[Array], Array],
+        square_parts: bool,
+    ) -> Moments:
+        pilot = self.rows.pilot
+        y_origin = pilot.w / pilot.w.sum() @ pilot.Y * self.intercept
+
+        def sums(X: Features, block: Rows) -> tuple[float, Array, Array, Array, Array]:
+            root = np.sqrt(block.w)
+            X = X.weighted(root)
+            Y = np.vstack([root, (block.Y - y_origin).T * root])
+            yy = np.vecdot(Y, Y)
+            return yy[0], Y[1:] @ root, square_rows(X), X.transposed_times(Y.T), yy[1:]
+
+        weight, y_sum, xx, xy, yy = self.sweep(sums, self.n_targets, square_parts)
+        x_offset, y_offset = xy[:, 0] / weight * self.intercept, y_sum / weight * self.intercept
+        xx -= square_mean(x_offset * np.sqrt(weight))
+        xy = xy[:, 1:] - weight * np.outer(x_offset, y_offset)
+        yy = require_finite(yy - weight * y_offset**2)
+        y_mean = y_origin + y_offset
+        return Moments(weight, self.origin, x_offset, y_mean, require_finite(xx), xy, yy)

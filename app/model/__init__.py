@@ -1,0 +1,1 @@
+"""A fitted model: how it predicts, is scored and describes itself."""

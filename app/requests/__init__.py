@@ -1,0 +1,1 @@
+"""A request's body and options, once they have arrived."""

@@ -1,0 +1,1 @@
+"""What the machine gives: files, locks, processes, cores and memory."""

@@ -1,0 +1,150 @@
+"""A JSON request: its data as tables, and its other keys as they came."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from app.errors import Invalid
+from app.tables.column import Origin
+from app.tables.io.charset import as_utf8
+from app.tables.io.records import from_records, parse_json
+from app.tables.io.simdjson_arrays import parse_with_arrays
+from app.tables.options import ReadOptions
+from app.tables.parsing.cells import Floats, counted, quote
+from app.tables.parsing.numbers import EXACT_INTEGERS
+from app.tables.stores import MatrixStore
+from app.tables.table import Dataset, Table, positional_names
+
+_LARGE_BODY = 4_096
+_PLAIN = Origin()
+_NUMBERS = {int, float}
+_JSON_NAMES = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
+
+
+def read_json(body: bytes) -> tuple[Dataset | None, dict[str, Any]]:
+    """The data, or None without `X`; and the options. A list of weights counts as data."""
+    body = as_utf8(body)
+    fields = parse_with_arrays(body) if len(body) > _LARGE_BODY else None
+    if fields is None:
+        fields = parse_json(body, "The body")
+    if not isinstance(fields, dict):
+        raise Invalid('The body must be a JSON object, with the rows under "X".')
+    rows, y = fields.pop("X", None), fields.pop("y", None)
+    weights = fields.pop("sample_weight") if type(fields.get("sample_weight")) is list else None
+    if rows is None:
+        if y is not None or weights is not None:
+            raise Invalid("The body has `y` or a list of weights but no `X`. Send the rows as `X`.")
+        return None, fields
+
+    origin = _origin(fields)
+    data = Dataset(_read_rows(rows, origin))
+    if data.X.n_rows == 0:
+        raise Invalid("`X` has no rows. Send at least one.")
+    if y is not None:
+        data.y = _read_targets(y, origin)
+        _check_length("y", data.y.n_rows, data.X)
+    if weights is not None:
+        _check_length("sample_weight", len(weights), data.X)
+        data.weights = _read_weights(weights)
+    return data, fields
+
+
+def _origin(fields: dict[str, Any]) -> Origin:
+    """Numbers and dates may come as text in JSON too."""
+    if "decimal" in fields or "date_format" in fields:
+        with suppress(ValidationError):  # reported with the other options, by the caller
+            return Origin(
+                ReadOptions(decimal=fields.get("decimal"), date_format=fields.get("date_format"))
+            )
+    return _PLAIN
+
+
+def _read_rows(rows: Any, origin: Origin) -> Table:
+    if isinstance(rows, np.ndarray):
+        return Table.from_matrix(rows)
+    if isinstance(rows, dict):
+        for name, cells in rows.items():
+            if not isinstance(cells, list | np.ndarray):
+                raise Invalid(
+                    f"`X` is an object of columns, but {quote(name)} is not a list. "
+                    'To send one row, put it in a list: "X": [{...}].'
+                )
+        return Table.from_columns(rows, origin)
+    if not isinstance(rows, list):
+        raise Invalid("`X` must be a list of rows or an object of columns.")
+    if rows and type(rows[0]) is dict:
+        return from_records(rows, origin)
+    return _read_lists(rows, "X", {int, float, str}, origin)
+
+
+def _read_targets(y: Any, origin: Origin) -> Table:
+    if isinstance(y, np.ndarray):
+        return _matrix_table(y, "y")
+    if not isinstance(y, list):
+        raise Invalid(
+            "`y` must be a list with a value, or a list of values, for each row. "
+            "To predict a column of `X`, name it in `target`."
+        )
+    if not y or type(y[0]) is not list:
+        return Table.from_columns({"y": y}, origin)
+    if not y[0]:
+        raise Invalid("Row 1 of `y` is an empty list. Give each row at least one target.")
+    return _read_lists(y, "y", {int, float, str, bool, type(None)}, origin)
+
+
+def _read_lists(rows: list[Any], key: str, allowed: set[type], origin: Origin) -> Table:
+    """Rows that match by position. Text in them is for the encoder to accept or refuse."""
+    width = len(rows[0]) if rows and type(rows[0]) is list else 0
+    for number, row in enumerate(rows, start=1):
+        if type(row) is not list:
+            raise Invalid(
+                f"Row {number} of `{key}` is not a list. Send each row as a list, "
+                "even of one value: [[1], [2]]."
+            )
+        if len(row) != width:
+            raise Invalid(
+                f"Row {number} of `{key}` has {counted(len(row), 'value')} but row 1 has "
+                f"{width:,}. Give every row the same number."
+            )
+    cells = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
+    types = set(map(type, cells))
+    if types <= _NUMBERS and max(map(abs, cells), default=0) < EXACT_INTEGERS:
+        return _matrix_table(np.array(cells, dtype=np.float64).reshape(len(rows), width), key)
+    if not types <= allowed:
+        at = next(i for i, cell in enumerate(cells) if type(cell) not in allowed)
+        raise Invalid(
+            f"The value at row {at // width + 1}, column {at % width + 1} of `{key}` is "
+            f"{_JSON_NAMES[type(cells[at])]}. Rows given as lists hold numbers; "
+            "for booleans or empty cells, send the rows as objects."
+        )
+    names = positional_names(key.lower(), width)
+    columns = {name: cells[position::width] for position, name in enumerate(names)}
+    table = replace(Table.from_columns(columns, origin), named=False)
+    return _matrix_table(table.number_block(names, {})[0], key) if types <= _NUMBERS else table
+
+
+def _matrix_table(matrix: Floats, key: str) -> Table:
+    names = positional_names(key.lower(), matrix.shape[1])
+    return Table(MatrixStore(matrix, names), names, range(len(matrix)), named=False)
+
+
+def _read_weights(weights: list[Any]) -> Floats:
+    table = Table.from_columns({"sample_weight": weights})
+    values = table.numbers("sample_weight")
+    if not (values >= 0).all():
+        raise table.column("sample_weight").error_at(
+            ~(values >= 0), "is not a weight. Give each row a number that is 0 or more."
+        )
+    return values
+
+
+def _check_length(key: str, length: int, X: Table) -> None:
+    if length != X.n_rows:
+        raise Invalid(
+            f"`{key}` has {counted(length, 'value')} but `X` has {counted(X.n_rows, 'row')}. "
+            "Send one for each row."
+        )

@@ -1,0 +1,91 @@
+"""Large JSON bodies, whose lists of numbers simdjson copies straight into arrays.
+
+This is only a shortcut. It gives up on anything unusual, and the ordinary parser then either
+reads the body or says what is wrong with it.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from app.tables.parsing.cells import Floats
+from app.tables.parsing.numbers import EXACT_INTEGERS
+
+_UNUSUAL = (ValueError, RuntimeError, TypeError, LookupError, AttributeError)
+_CACHE_SIZED = 1 << 18
+_MOST_KEYS = 2000  # simdjson finds a key by scanning, which is quadratic over an object
+
+
+def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
+    """The body, with arrays for a matrix in `X` or `y` and for number columns in `X`."""
+    # pysimdjson has no build for the newest Pythons, hence ImportError.
+    with suppress(ImportError, *_UNUSUAL):
+        import simdjson
+
+        document: Any = simdjson.Parser().parse(body)
+        if not isinstance(document, simdjson.Object) or len(document) > _MOST_KEYS:
+            return None
+        reader = _Reader()
+        fields: dict[str, Any] = {}
+        for key in document:
+            value: Any = document[key]
+            if key == "X" and isinstance(value, simdjson.Object):
+                if len(value) > _MOST_KEYS:
+                    return None
+                fields[key] = {name: reader.column(value[name]) for name in value}
+            elif key == "X" or (key == "y" and isinstance(value[0], simdjson.Array)):
+                fields[key] = reader.matrix(value)
+            else:
+                fields[key] = reader.plain(value)
+        # A buffer flattens nested lists silently, but they leave brackets unaccounted for.
+        if _count_brackets(body) == reader.n_brackets:
+            return fields
+    return None
+
+
+class _Reader:
+    """Reads simdjson's values, and counts the opening brackets that they should have had."""
+
+    n_brackets = 0
+
+    def matrix(self, rows: Any) -> Floats:
+        values = _floats(rows)
+        (width,) = set(map(len, rows))
+        self.n_brackets += 1 + len(rows)
+        return values.reshape(len(rows), width)
+
+    def column(self, cells: Any) -> Any:
+        for read in (_integers, _floats):
+            with suppress(TypeError, ValueError):
+                values = read(cells)
+                self.n_brackets += 1
+                return values
+        return self.plain(cells)
+
+    def plain(self, value: Any) -> Any:
+        if not hasattr(value, "mini"):
+            return value
+        text = value.mini
+        self.n_brackets += _count_brackets(text)
+        return from_json(text)
+
+
+def _integers(array: Any) -> Any:
+    return np.frombuffer(array.as_buffer(of_type="i"), dtype=np.int64)
+
+
+def _floats(array: Any) -> Floats:
+    values = np.frombuffer(array.as_buffer(of_type="d"))
+    with np.errstate(over="ignore"):
+        if values @ values >= EXACT_INTEGERS**2 and np.abs(values).max() >= EXACT_INTEGERS:
+            raise ValueError("an integer may have been rounded")
+    return values
+
+
+def _count_brackets(text: bytes) -> int:
+    """Ten times as fast as bytes.count."""
+    codes = np.frombuffer(text, dtype=np.uint8)
+    starts = range(0, len(codes), _CACHE_SIZED)
+    return sum(int(np.count_nonzero(codes[i : i + _CACHE_SIZED] == ord("["))) for i in starts)

@@ -1,0 +1,1 @@
+"""How much a file will unpack to, learned without unpacking it."""

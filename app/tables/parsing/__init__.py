@@ -1,0 +1,1 @@
+"""What a cell means: empty, a number, a date; and what type a column has."""

@@ -1,1 +1,0 @@
-"""One reader for each family of formats; each turns bytes into a Table."""

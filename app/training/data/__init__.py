@@ -1,0 +1,1 @@
+"""From a request's table to the rows that a solver sweeps."""

@@ -1,0 +1,78 @@
+"""Runs sweeps on a Dask cluster. Workers read their partitions and return only what is small."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from app.errors import Unavailable
+from app.learning import progress
+from app.learning.data.rows import Executor
+from app.learning.data.sweep import Combine
+
+CONNECT_SECONDS = 5
+WAIT_FOR_WORKERS_SECONDS = 30
+TASKS_IN_FLIGHT = 256  # bounds the finished parts that wait to be combined
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise Unavailable(
+            "RIDGED_DASK_SCHEDULER is set but Dask is not installed. Install `ridged[dask]`."
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise Unavailable(
+            "The Dask scheduler at RIDGED_DASK_SCHEDULER cannot be reached. "
+            "Start it, correct the address, or unset the variable to fit here."
+        ) from None
+    try:
+        with client:
+            yield partial(_run, client)
+    except (KilledWorker, OSError, CancelledError) as error:
+        raise Unavailable(
+            f"The Dask cluster failed during the fit ({type(error).__name__}). "
+            "Check that it has workers, and that they see the files at the same path."
+        ) from error
+
+
+def _run(
+    client: Any, task: Callable[[Any], Any], partitions: Sequence[Any], combine: Combine
+) -> Any:
+    """Combines in the partitions' order, so that the result is the local one to the last bit.
+
+    The scheduler runs a lost worker's tasks again elsewhere.
+    """
+    total = None
+    for start in range(0, len(partitions), TASKS_IN_FLIGHT):
+        batch = partitions[start : start + TASKS_IN_FLIGHT]
+        # In a box, so that Dask does not take the partition's insides for a task graph.
+        futures = client.map(_call, [partial(task, partition) for partition in batch], pure=False)
+        for index in range(start, start + len(batch)):
+            part = _result(client, futures.pop(0), index / len(partitions))
+            total = combine(total, part) if index else copy.deepcopy(part)
+    return total
+
+
+def _result(client: Any, future: Any, share_done: float) -> Any:
+    """Waits in short turns, to notice a cancelled fit or a cluster with no workers."""
+    idle_seconds = 0
+    while idle_seconds < WAIT_FOR_WORKERS_SECONDS:
+        progress.advance(share_done)
+        with suppress(TimeoutError):
+            return future.result(timeout=1)
+        idle_seconds = 0 if client.nthreads() else idle_seconds + 1
+    raise TimeoutError
+
+
+def _call(job: Callable[[], Any]) -> Any:
+    with np.errstate(all="ignore"):
+        return job()

@@ -1,1 +1,0 @@
-"""Work that is kept away from the event loop: worker processes, their memory, and jobs."""

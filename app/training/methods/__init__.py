@@ -1,0 +1,1 @@
+"""The candidates that each method offers to the search."""

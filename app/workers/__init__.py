@@ -1,0 +1,1 @@
+"""Worker processes, which keep heavy work off the event loop, and their memory budget."""

@@ -1,0 +1,92 @@
+"""A worker process. Its standard input is a socket to the server process that started it."""
+
+import gc
+import importlib
+import os
+import pickle
+import queue
+import signal
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Callable
+
+from app.errors import RidgedError, Unexpected, explain
+from app.workers.budget import MemoryBudget
+from app.workers.messages import LENGTH, Call, Progress, Reply, frame
+from app.workers.monitor import BudgetedMonitor, MemoryBusy
+
+PRELOADED = ("app.jobs.task", "app.training.fit", "app.tables.io.delimited")
+
+
+def main() -> None:
+    # Init systems signal every process of a service; a worker's end is its server's to decide.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    server = socket.socket(fileno=0)
+    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(server, calls), daemon=True).start()
+    sending = threading.Lock()  # A solver may report from any of its threads.
+
+    def send(message: Progress | Reply) -> None:
+        with sending:
+            server.sendall(frame(message))
+
+    for module in PRELOADED:
+        importlib.import_module(module)
+    gc.freeze()
+    send(Reply())
+    while True:
+        call = calls.get()
+        send(Progress("reading", 0))
+        send(_answer(pickle.loads(call), send))
+
+
+def _listen(server: socket.socket, calls: queue.SimpleQueue[bytes]) -> None:
+    """Queue the server's calls, and end this process as soon as the server has gone."""
+    try:
+        with server.makefile("rb") as stream:
+            while header := stream.read(LENGTH.size):
+                calls.put(stream.read(*LENGTH.unpack(header)))
+    finally:
+        os._exit(0)
+
+
+def _answer(call: Call, send: Callable[[Progress], None]) -> Reply:
+    """Run `call`. One that finds the memory taken starts over once it is free.
+
+    Waiting while holding its data instead, two calls could wait for each other for ever.
+    """
+    reserved = 0
+    while True:
+        monitor = BudgetedMonitor(call.budget, send, reserved)
+        try:
+            return Reply(call.function(monitor, *call.arguments))
+        except MemoryBusy as busy:
+            reserved = busy.needed
+        except BaseException as error:  # A panic in a Rust library is not an Exception.
+            return Reply(error=_portable(error))
+        finally:
+            call.budget.release(os.getpid())
+        monitor.report("waiting for memory", 0)
+        _wait_for(call.budget, reserved)
+        monitor.report("reading", 0)
+
+
+def _wait_for(budget: MemoryBudget, n_bytes: int) -> None:
+    gc.collect()
+    while not budget.try_reserve(n_bytes):
+        time.sleep(0.05)
+
+
+def _portable(error: BaseException) -> RidgedError:
+    """`error` as the user is told it, in a form that any process can unpickle."""
+    explained = explain(error)
+    if isinstance(explained, Unexpected):
+        explained.add_note("".join(traceback.format_exception(error)))
+        return explained
+    return RidgedError.with_status(explained.status, str(explained))
+
+
+if __name__ == "__main__":
+    main()
