@@ -49,7 +49,7 @@ class Model:
 
     @np.errstate(all="ignore")  # overflow is caught in the results
     def predict(self, data: Dataset, interval: float | None = None) -> Prediction:
-        encoded = self.encoder.encode(data.X)
+        encoded = self.encoder.encode(data.X, shortcut=True)
         X = Features(encoded.dense, encoded.sparse)
         fitted = evaluate(self.function, X)
         values = self._in_user_units(fitted)

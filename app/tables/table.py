@@ -151,8 +151,8 @@ class Table:
         is_shared = isinstance(self.store, MatrixStore)
         return (block.copy() if has_empty and is_shared else block), has_empty
 
-    def ordinals(self, name: str) -> Floats:
-        """A number or date column as floats that sort as it does."""
+    def ordinals(self, name: str, settled: str | None = None) -> Floats:
+        """A number or date column as floats that sort as it does, under its `settled` format."""
         column = self.column(name)
         kind = kind_of(column)
         if kind not in ("number", "date"):
@@ -160,7 +160,7 @@ class Table:
                 f"`order_by` names {quote(name)}, which holds neither numbers nor dates. Name "
                 "another column, or give the pattern of its dates as `date_format`."
             )
-        values = (read_dates if kind == "date" else read_numbers)(column, None)[0]
+        values = (read_dates if kind == "date" else read_numbers)(column, settled)[0]
         if np.isnan(values).any():
             raise column.error_at(
                 np.isnan(values),

@@ -29,7 +29,7 @@ __all__ = ["Encoded", "Encoder", "Schema", "Survey", "infer_schema", "survey"]
 
 @dataclass(slots=True)
 class Encoded:
-    """Features in the user's units. For a few rows, `dense` may hold them all."""
+    """Features in the user's units."""
 
     dense: Floats
     sparse: csr_array | None
@@ -96,12 +96,13 @@ class Encoder:
         schema = replace(schema, kinds=kinds, notices=notices)
         return cls(schema, means.means[filled], calendars, levels, occasions, texts)
 
-    def encode(self, table: Table) -> Encoded:
+    def encode(self, table: Table, shortcut: bool = False) -> Encoded:
+        """With `shortcut`, a few rows come back with their sparse features in `dense`."""
         if self._all_numbers and table.is_bare:
             fits = len(table.names) == self.n_features
             names = table.names if fits else list(self._schema.locate(table).values())
             return Encoded(table.store.block(names), None, [])
-        if isinstance(table.store, ListStore) and table.named:
+        if shortcut and isinstance(table.store, ListStore) and table.named:
             few = self._few_rows.encode(table.store.columns, table.n_rows)
             if few is not None:
                 return Encoded(few[0], None, self._fill_in(few[0], table) if few[1] else [])
