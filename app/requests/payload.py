@@ -75,10 +75,7 @@ class Payload:
         """The rows of a JSON body, if there are any, and all the options, wherever they came."""
         if self.format != "json":
             return None, dict(self.fields)
-        data, fields = read_json(self.json_bytes(monitor))
-        for name in self.fields.keys() & fields.keys():
-            raise Invalid(f"`{name[:64]}` is both in the query string and in the body. Keep one.")
-        return data, fields | self.fields
+        return read_json(self.json_bytes(monitor), self.fields)
 
     def read_file(self, options: ReadOptions, monitor: BudgetedMonitor | None = None) -> Dataset:
         """The uploaded file's rows, all in memory."""

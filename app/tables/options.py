@@ -3,12 +3,14 @@
 import codecs
 from datetime import UTC, datetime
 from re import error as PatternError
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 ColumnType = Literal["number", "category", "date", "text"]
 
+# The options that say what cells mean, in any format. The others apply to files alone.
+CELL_OPTIONS = frozenset({"decimal", "date_format", "missing"})
 # Python lists these among its encodings, but no file is saved in them.
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "utf-7"}
 
@@ -27,6 +29,11 @@ class ReadOptions(BaseModel):
         default=None,
         max_length=100,
         description="How dates are written, as in strftime: `%d/%m/%Y`.",
+    )
+    missing: tuple[str, ...] | None = Field(
+        default=None,
+        max_length=100,
+        description="All the marks and values that mean an empty cell, besides a blank one.",
     )
     encoding: str | None = Field(
         default=None, description="The character set of a text file, such as `shift_jis`."
@@ -59,6 +66,16 @@ class ReadOptions(BaseModel):
         if not has_year:
             raise ValueError("must be a strftime pattern with a year, such as %d/%m/%Y")
         return value
+
+    @field_validator(
+        "missing", mode="before", json_schema_input_type=list[str | float] | str | float | None
+    )
+    @classmethod
+    def _marks_as_text(cls, value: Any) -> Any:
+        if value is None:
+            return None
+        marks = value if isinstance(value, list | tuple) else [value]
+        return [str(mark) if type(mark) in (int, float) else mark for mark in marks]
 
     @field_validator("encoding")
     @classmethod

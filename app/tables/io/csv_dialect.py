@@ -29,6 +29,7 @@ class Layout:
     header_lines: int  # up to and including the header
     decimal_marks: tuple[str, ...]
     numeric: list[bool]  # whether each column starts with plain numbers
+    empty_mark: str  # what those columns write for an empty cell
     notices: list[Notice]
 
 
@@ -62,9 +63,11 @@ def sniff(text: bytes, options: ReadOptions, usual_delimiter: str) -> Layout:
     names = column_names(_fit_header(rows[at], body), f"line {sample[at][0]}")
     marks = _decimal_marks(body, delimiter, options)
     columns = list(zip(*(row for row in body if len(row) == len(names)), strict=True))
-    numeric = [marks in ((), (".",)) and all(map(_is_plain_number, cells)) for cells in columns]
-    numeric = numeric or [False] * len(names)
-    return Layout(delimiter, names, sample[at][0], marks, numeric, title_notices(rows[:at]))
+    numeric, empty_mark = _plain_columns(columns, options)
+    if not columns or marks not in ((), (".",)):
+        numeric = [False] * len(names)
+    titles = title_notices(rows[:at])
+    return Layout(delimiter, names, sample[at][0], marks, numeric, empty_mark, titles)
 
 
 def _first_rows(head: bytes, delimiter: str) -> list[tuple[int, Row]]:
@@ -107,9 +110,18 @@ def _decimal_marks(body: list[Row], delimiter: str, options: ReadOptions) -> tup
     return shown or ((",", ".") if delimiter == ";" else ())
 
 
+def _plain_columns(columns: list[tuple[str, ...]], options: ReadOptions) -> tuple[list[bool], str]:
+    """Which columns hold only plain numbers and one mark of an empty cell, and that mark."""
+    known = [m for m in (EMPTY_MARKS if options.missing is None else options.missing) if m]
+    others = [{cell for cell in cells if cell and not _is_plain_number(cell)} for cells in columns]
+    seen = set[str]().union(*(cells for cells in others if len(cells) == 1))
+    mark = min(known, key=lambda mark: mark not in seen, default="")
+    return [cells <= {mark} for cells in others], mark
+
+
 def _is_plain_number(cell: str) -> bool:
     try:
         float(cell)
     except ValueError:
-        return cell in EMPTY_MARKS
+        return False
     return cell == cell.rstrip()

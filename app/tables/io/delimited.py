@@ -17,7 +17,7 @@ from app.tables.column import Origin
 from app.tables.io.csv_dialect import Layout, records
 from app.tables.io.header_footer import Row, blank_notices, is_blank
 from app.tables.options import ReadOptions
-from app.tables.parsing.cells import EMPTY_MARKS, counted
+from app.tables.parsing.cells import counted
 from app.tables.table import Table
 
 _CELLS_AT_ONCE = 500_000
@@ -54,6 +54,8 @@ class DelimitedText:
 
     def _parse(self, text: bytes, typed: bool, only: int | None = None) -> pl.DataFrame:
         types = [pl.Float64 if typed and is_so else pl.String for is_so in self.layout.numeric]
+        # A mark such as NA stays as it is in a column of text, where it may be a level.
+        marks = ["" if dtype == pl.String else self.layout.empty_mark for dtype in types]
         if text.endswith(self.layout.delimiter.encode()):
             text += b"\n"  # or Polars would overlook a delimiter too many
         return pl.read_csv(
@@ -62,7 +64,7 @@ class DelimitedText:
             separator=self.layout.delimiter,
             skip_lines=self.layout.header_lines,
             schema={f"column_{i}": dtype for i, dtype in enumerate(types)},
-            null_values=list(EMPTY_MARKS) if typed else None,
+            null_values={f"column_{i}": mark for i, mark in enumerate(marks)} if typed else None,
             columns=None if only is None else [only],
         )
 

@@ -1,5 +1,6 @@
 """A JSON request: its data as tables, and its other keys as they came."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -13,7 +14,7 @@ from app.tables.column import Origin
 from app.tables.io.charset import as_utf8
 from app.tables.io.records import from_records, parse_json
 from app.tables.io.simdjson_arrays import parse_with_arrays
-from app.tables.options import ReadOptions
+from app.tables.options import CELL_OPTIONS, ReadOptions
 from app.tables.parsing.cells import Floats, counted, quote
 from app.tables.parsing.numbers import EXACT_INTEGERS
 from app.tables.stores import MatrixStore
@@ -25,8 +26,10 @@ _NUMBERS = {int, float}
 _JSON_NAMES = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
 
 
-def read_json(body: bytes) -> tuple[Dataset | None, dict[str, Any]]:
-    """The data, or None without `X`; and the options. A list of weights counts as data."""
+def read_json(
+    body: bytes, in_query: Mapping[str, Any] | None = None
+) -> tuple[Dataset | None, dict[str, Any]]:
+    """The data, or None without `X`; and all the options. A list of weights counts as data."""
     body = as_utf8(body)
     fields = parse_with_arrays(body) if len(body) > _LARGE_BODY else None
     if fields is None:
@@ -35,6 +38,10 @@ def read_json(body: bytes) -> tuple[Dataset | None, dict[str, Any]]:
         raise Invalid('The body must be a JSON object, with the rows under "X".')
     rows, y = fields.pop("X", None), fields.pop("y", None)
     weights = fields.pop("sample_weight") if type(fields.get("sample_weight")) is list else None
+    if in_query:
+        for name in in_query.keys() & fields.keys():
+            raise Invalid(f"`{name[:64]}` is both in the query string and in the body. Keep one.")
+        fields |= in_query
     if rows is None:
         if y is not None or weights is not None:
             raise Invalid("The body has `y` or a list of weights but no `X`. Send the rows as `X`.")
@@ -54,18 +61,16 @@ def read_json(body: bytes) -> tuple[Dataset | None, dict[str, Any]]:
 
 
 def _origin(fields: dict[str, Any]) -> Origin:
-    """Numbers and dates may come as text in JSON too."""
-    if "decimal" in fields or "date_format" in fields:
+    """Numbers, dates and marks of empty cells may come as text in JSON too."""
+    if not CELL_OPTIONS.isdisjoint(fields):
         with suppress(ValidationError):  # reported with the other options, by the caller
-            return Origin(
-                ReadOptions(decimal=fields.get("decimal"), date_format=fields.get("date_format"))
-            )
+            return Origin(ReadOptions(**{name: fields.get(name) for name in CELL_OPTIONS}))
     return _PLAIN
 
 
 def _read_rows(rows: Any, origin: Origin) -> Table:
     if isinstance(rows, np.ndarray):
-        return Table.from_matrix(rows)
+        return _matrix_table(rows, "X", origin)
     if isinstance(rows, dict):
         for name, cells in rows.items():
             if not isinstance(cells, list | np.ndarray):
@@ -83,7 +88,7 @@ def _read_rows(rows: Any, origin: Origin) -> Table:
 
 def _read_targets(y: Any, origin: Origin) -> Table:
     if isinstance(y, np.ndarray):
-        return _matrix_table(y, "y")
+        return _matrix_table(y, "y", origin)
     if not isinstance(y, list):
         raise Invalid(
             "`y` must be a list with a value, or a list of values, for each row. "
@@ -113,7 +118,8 @@ def _read_lists(rows: list[Any], key: str, allowed: set[type], origin: Origin) -
     cells = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
     types = set(map(type, cells))
     if types <= _NUMBERS and max(map(abs, cells), default=0) < EXACT_INTEGERS:
-        return _matrix_table(np.array(cells, dtype=np.float64).reshape(len(rows), width), key)
+        matrix = np.array(cells, dtype=np.float64).reshape(len(rows), width)
+        return _matrix_table(matrix, key, origin)
     if not types <= allowed:
         at = next(i for i, cell in enumerate(cells) if type(cell) not in allowed)
         raise Invalid(
@@ -124,12 +130,14 @@ def _read_lists(rows: list[Any], key: str, allowed: set[type], origin: Origin) -
     names = positional_names(key.lower(), width)
     columns = {name: cells[position::width] for position, name in enumerate(names)}
     table = replace(Table.from_columns(columns, origin), named=False)
-    return _matrix_table(table.number_block(names, {})[0], key) if types <= _NUMBERS else table
+    if types <= _NUMBERS:
+        return _matrix_table(table.number_block(names, {})[0], key, origin)
+    return table
 
 
-def _matrix_table(matrix: Floats, key: str) -> Table:
+def _matrix_table(matrix: Floats, key: str, origin: Origin) -> Table:
     names = positional_names(key.lower(), matrix.shape[1])
-    return Table(MatrixStore(matrix, names), names, range(len(matrix)), named=False)
+    return Table(MatrixStore(matrix, names), names, range(len(matrix)), origin, named=False)
 
 
 def _read_weights(weights: list[Any]) -> Floats:
