@@ -62,3 +62,25 @@ def test_an_unknown_class_is_refused_by_its_place():
     targets = Targets.fit(from_json({"t": ["a", "b"]}), ["t"], None)
     with pytest.raises(Invalid, match="'c' at row 2"):
         targets.encode(from_json({"t": ["A", "c"]}))
+
+
+@pytest.mark.parametrize(
+    ("trained", "sent", "expected"),
+    [(["a", "b"], ["b", "c"], [[1], [np.nan]]), ([2, 3], [5, "unknown"], [[5], [np.nan]])],
+)
+def test_lenient_labels_are_empty_where_they_cannot_be_read(trained, sent, expected):
+    targets = Targets.fit(from_json({"t": trained}), ["t"], None)
+    assert_array_equal(targets.encode(from_json({"t": sent}), strict=False), expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [([0, 0, None, 1.0], [0, 1]), ([0, 1, 0, 2], None), ([2, 1, 0, 1], None), ([1] * 4, None)],
+)
+def test_zeros_and_ones_are_classes_however_the_rows_are_split(cells, classes):
+    table = from_json({"t": cells})
+    assert Targets.fit(table, ["t"], None).classes == classes
+    assert Targets.fit(table, ["t"], "regression").classes is None
+    for cut in range(1, 4):
+        first = Targets.fit(table.take(slice(cut)), ["t"], None)
+        assert (first + first.refit(table.take(slice(cut, 4)))).classes == classes

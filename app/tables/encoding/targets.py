@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -34,6 +34,8 @@ class Targets:
     names: list[str]
     classes: list[Label] | None = None  # sorted
     decimals: dict[str, str] = field(default_factory=dict)
+    # While the task is open and one number target has held only 0 and 1: which of the two.
+    bits: frozenset[float] | None = field(default=None, compare=False)
 
     @classmethod
     def fit(cls, table: Table, names: list[str], task: Task | None) -> Targets:
@@ -43,7 +45,8 @@ class Targets:
         labelled = [column for column in spelled if task is None and kind_of(column) != "number"]
         if task != "classification" and not labelled:
             marks = {column.name: read_numbers(column, None)[1] for column in spelled}
-            return cls(names, None, {name: mark for name, mark in marks.items() if mark})
+            numbers = cls(names, None, {name: mark for name, mark in marks.items() if mark})
+            return numbers._with_bits(_bits(numbers.encode(table))) if task is None else numbers
         if len(names) > 1:
             cause = f"Target {quote(labelled[0].name)} does not hold numbers. " if labelled else ""
             raise Invalid(f"{cause}A classifier takes one target: fit a model for each.")
@@ -54,8 +57,16 @@ class Targets:
             )
         return cls(names, _classes(names[0], _labels(table.column(names[0]))))
 
+    def refit(self, table: Table) -> Targets:
+        """Those of another partition of the same data, to be merged with `+`."""
+        if self.bits is not None:
+            numbers = replace(self, classes=None)
+            return numbers._with_bits(_bits(numbers.encode(table)))
+        return self if self.classes is None else Targets.fit(table, self.names, "classification")
+
     def __add__(self, other: Targets) -> Targets:
-        """Those of two partitions, which were fitted for the same task."""
+        if self.bits is not None:
+            return self._with_bits(None if other.bits is None else self.bits | other.bits)
         if self.classes is None or other.classes is None:
             return self
         return Targets(self.names, _classes(self.names[0], self.classes + other.classes))
@@ -71,18 +82,27 @@ class Targets:
     def present_in(self, table: Table) -> bool:
         return all(table.find(name) is not None for name in self.names)
 
-    def encode(self, table: Table) -> Floats:
-        """(n, t), NaN where a row has no target. Two classes take one column, +1 for the second."""
+    def encode(self, table: Table, strict: bool = True) -> Floats:
+        """(n, t), NaN where a row has no target. Two classes take one column, +1 for the second.
+
+        Unless `strict`, a cell that is no known class, or no number, is NaN too.
+        """
         found = self._locate(table)
         if self.classes is None:
             marks = {its: self.decimals[n] for n, its in found.items() if n in self.decimals}
-            return table.number_block(list(found.values()), marks)[0]
+            try:
+                return table.number_block(list(found.values()), marks)[0]
+            except Invalid:
+                if strict:
+                    raise
+            columns = [table.column(its) for its in found.values()]
+            return np.column_stack([_readable(c, marks.get(c.name, ".")) for c in columns])
         column = table.column(found[self.names[0]])
         values, codes = column.distinct
         n_classes = len(self.classes)
         position = {key_of(label): i for i, label in enumerate(self.classes)} | {"": n_classes}
         positions = np.array([position.get(_class_key(v, position), -1) for v in values], np.intp)
-        if (positions < 0).any():
+        if strict and (positions < 0).any():
             raise column.error_at(
                 (positions < 0)[codes],
                 f"is not one of the model's classes, {quote_list(self.classes)}. "
@@ -100,6 +120,9 @@ class Targets:
     def from_state(cls, state: dict[str, Any]) -> Targets:
         return cls(state["names"], state["classes"], dict(state["decimals"]))
 
+    def _with_bits(self, bits: frozenset[float] | None) -> Targets:
+        return replace(self, classes=[0, 1] if bits == {0, 1} else None, bits=bits)
+
     def _locate(self, table: Table) -> dict[str, str]:
         """The table's name for each target. A JSON `y` has no names, and matches by position."""
         if self.present_in(table) or (table.named and table.names != ["y"]):
@@ -111,6 +134,19 @@ class Targets:
                 "Send one for each."
             )
         return dict(zip(self.names, table.names, strict=True))
+
+
+def _bits(Y: Floats) -> frozenset[float] | None:
+    counts = {bit: np.count_nonzero(bit == Y) for bit in (0.0, 1.0)}
+    if Y.shape[1] > 1 or sum(counts.values()) + np.count_nonzero(np.isnan(Y)) < len(Y):
+        return None
+    return frozenset(bit for bit, count in counts.items() if count)
+
+
+def _readable(column: Column, decimal: str) -> Floats:
+    cells, codes = column.distinct
+    values = np.array([parse_number(cell, decimal) for cell in cells], dtype=np.float64)
+    return np.where(np.isinf(values), np.nan, values)[codes]
 
 
 def _labels(column: Column) -> list[Label]:
