@@ -10,8 +10,9 @@ EXTRAS := dask test bench
 serve: $(VENV)/.service-installed
 	$(BIN)/ridged serve $(ARGS)
 
+# A file's tests share servers, so they stay together. Two workers fill two cores without BLAS's threads.
 test: lint .venv-clients/.installed
-	$(BIN)/pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.test-installed
 	$(BIN)/ruff check .
@@ -47,5 +48,5 @@ $(VENV)/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
 # Other projects' clients and servers pin versions that conflict with ours, so they live apart.
 .venv-%/.installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@

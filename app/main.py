@@ -29,6 +29,8 @@ DESCRIPTION = (
     "Fits, stores and serves ridge and kernel-ridge models. What a request sets, it gets "
     "exactly; what it leaves out is tuned. Errors are RFC 9457 problem details."
 )
+# These skip FastAPI, and are called with the request alone. They read their own parameters.
+FAST_ENDPOINTS = (predict.predict, v2.infer)
 
 
 def create_app() -> RequestMiddleware:
@@ -49,7 +51,7 @@ def create_app() -> RequestMiddleware:
     fast_routes = [
         route
         for route in (*predict.router.routes, *v2.router.routes)
-        if isinstance(route, APIRoute) and route.methods == {"POST"}
+        if isinstance(route, APIRoute) and route.endpoint in FAST_ENDPOINTS
     ]
     _stop_with_supervisor()
     sys.setswitchinterval(0.001)  # The longest that a busy thread keeps the event loop waiting.

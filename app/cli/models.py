@@ -20,6 +20,7 @@ def models(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
         print_json({"models": entries})
     elif entries:
         print_table(["Name", "Newest", "Versions", "Aliases"], map(_row, entries))
+        warn(entry["error"] for entry in entries if "error" in entry)
     else:
         say("There are no models yet. Fit one with: ridged fit FILE --target COLUMN")
 
@@ -85,7 +86,7 @@ def _entries(client: Client) -> Iterator[dict[str, Any]]:
 
 
 def _row(entry: dict[str, Any]) -> list[str]:
-    aliases = "damaged on disk"
-    if entry["aliases"] is not None:
-        aliases = ", ".join(f"{alias}={version}" for alias, version in entry["aliases"].items())
+    aliases = ", ".join(f"{alias}={version}" for alias, version in entry["aliases"].items())
+    if "error" in entry:
+        aliases = "damaged on disk"
     return [entry["name"], str(entry["latest"]), str(len(entry["versions"])), aliases]

@@ -44,8 +44,8 @@ def test_the_examples_run_and_their_replies_fit_the_schema(served, schema):
         return response.json()
 
     def examples(path: str) -> list[dict]:
-        quote_list = paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"]
-        return [example["value"] for example in quote_list.values()]
+        listed = paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"]
+        return [example["value"] for example in listed.values()]
 
     others = [
         LINE | {"y": ["a", "b", "c"]},

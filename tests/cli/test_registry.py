@@ -39,6 +39,16 @@ def test_deleting_a_whole_name_must_be_asked_for(ridged, client):
     assert client.get("/models/cli-delete").status_code == 404
 
 
+def test_the_list_tells_a_damaged_name_from_a_healthy_one(ridged, server):
+    for name in ("cli-damaged", "cli-healthy"):
+        add_versions(server.client, name, 1)
+    (server.models_dir / "cli-damaged/name.json").write_text("{")
+    listed = ridged("models")
+    assert re.search(r"cli-damaged +1 +1 +damaged on disk", listed.stdout)
+    assert re.search(r"cli-healthy +1 +1 *\n", listed.stdout)
+    assert "cli-damaged/name.json" in listed.stderr
+
+
 def test_the_list_follows_every_page_with_the_key(ridged, start_server):
     server = start_server(RIDGED_API_KEY="right")
     add_versions(server.client, "m", 1)
@@ -49,5 +59,5 @@ def test_the_list_follows_every_page_with_the_key(ridged, start_server):
 
     assert "RIDGED_API_KEY" in ridged("models", exits=6).stderr
     ridged.variables["RIDGED_API_KEY"] = "right"
-    quote_list = json.loads(ridged("models", "--json").stdout)["models"]
-    assert [entry["name"] for entry in quote_list] == ["m", *copies]
+    listed = json.loads(ridged("models", "--json").stdout)["models"]
+    assert [entry["name"] for entry in listed] == ["m", *copies]

@@ -2,7 +2,7 @@
 
 import json
 import os
-import socket
+import re
 import subprocess
 import sys
 import time
@@ -36,9 +36,6 @@ class Server:
     """`env` holds variables such as RIDGED_API_KEY; `wrapper` is a command to start it under."""
 
     def __init__(self, folder: Path, env: dict[str, object], wrapper: Sequence[str] = ()) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
         self.log_path = folder / "server.log"
@@ -46,16 +43,15 @@ class Server:
             **{name: value for name, value in os.environ.items() if not name.startswith("RIDGED_")},
             "TMPDIR": str(self.temporary),
             "RIDGED_MODELS_DIR": str(folder / "models"),
-            "RIDGED_PORT": str(self.port),
+            "RIDGED_PORT": "0",  # A port chosen here could be taken by another test first.
             "RIDGED_SHUTDOWN_GRACE": "1",
             **{name: str(value) for name, value in env.items()},
         }
         self.models_dir = Path(variables["RIDGED_MODELS_DIR"])
         key = variables.get("RIDGED_API_KEY")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self.client = httpx.Client(
-            base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False
-        )
+        # Plain HTTP has no use for the certificates, which are slow to load.
+        self.client = httpx.Client(headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
                 [*wrapper, sys.executable, "-m", "app.cli", "serve"],
@@ -68,6 +64,8 @@ class Server:
         self.pid = self.process.pid
 
     def wait_until_up(self) -> None:
+        self.port = int(wait_until(self._announcement, "the server to listen")[1])
+        self.url = self.client.base_url = f"http://127.0.0.1:{self.port}"
         wait_until(self._answers, "the server to start")
 
     def fit_workers(self) -> list[psutil.Process]:
@@ -101,8 +99,15 @@ class Server:
                 process.kill()
         self.process.wait()
 
-    def _answers(self) -> bool:
+    def _announcement(self) -> re.Match | None:
+        self._check_running()
+        return re.search(r"running on http://[\d.]+:(\d+) ", self.log_path.read_text())
+
+    def _check_running(self) -> None:
         assert self.process.poll() is None, f"The server exited:\n{self.log_path.read_text()}"
+
+    def _answers(self) -> bool:
+        self._check_running()
         with suppress(httpx.TransportError):
             return self.client.get("/health").is_success
         return False

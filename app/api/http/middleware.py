@@ -28,7 +28,7 @@ METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 
 
 class RequestMiddleware:
-    """`fast_routes` routes skip the framework's layers, which cost more than a small prediction."""
+    """A POST to one of `fast_routes` skips the framework, which costs more than a prediction."""
 
     def __init__(self, app: ASGIApp, server: ServerState, fast_routes: Sequence[Route]) -> None:
         self._app = app
