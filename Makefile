@@ -11,7 +11,7 @@ serve: $(VENV)/.service-installed
 	$(BIN)/ridged serve $(ARGS)
 
 # A file's tests share servers, so they stay together. Two workers fill two cores without BLAS's threads.
-test: lint .venv-clients/.installed
+test: lint .venv-clients/.installed .venv-generators/.npm-installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.test-installed
@@ -50,3 +50,9 @@ $(VENV)/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
+
+# Without npm, the test of the TypeScript generator skips.
+.venv-generators/.npm-installed: requirements/generators.npm .venv-generators/.installed
+	if command -v npm >/dev/null; then \
+		npm install --silent --prefix $(@D) --no-save --no-package-lock $$(cat $<) && touch $@; \
+	fi

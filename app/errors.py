@@ -45,6 +45,10 @@ class NotFound(RidgedError):
     status = 404
 
 
+class WrongMethod(RidgedError):
+    status = 405
+
+
 class TimedOut(RidgedError):
     status = 408
 
@@ -63,6 +67,10 @@ class Unsupported(RidgedError):
 
 class Invalid(RidgedError):
     status = 422
+
+
+class HeadersTooLarge(RidgedError):
+    status = 431
 
 
 class Damaged(RidgedError):

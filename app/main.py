@@ -17,9 +17,10 @@ from starlette.responses import Response
 from threadpoolctl import threadpool_limits
 
 from app import __version__
-from app.api import openapi, pages
+from app.api import pages
 from app.api.http.middleware import RequestMiddleware
 from app.api.http.responses import error_reply
+from app.api.http.unrouted import unrouted_reply
 from app.api.routes import fit, models, operations, predict, v2
 from app.api.state import ServerState
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
@@ -29,6 +30,7 @@ DESCRIPTION = (
     "Fits, stores and serves ridge and kernel-ridge models. What a request sets, it gets "
     "exactly; what it leaves out is tuned. Errors are RFC 9457 problem details."
 )
+ROUTERS = [module.router for module in (fit, predict, models, operations, v2, pages)]
 # These skip FastAPI, and are called with the request alone. They read their own parameters.
 FAST_ENDPOINTS = (predict.predict, v2.infer)
 
@@ -36,23 +38,22 @@ FAST_ENDPOINTS = (predict.predict, v2.infer)
 def create_app() -> RequestMiddleware:
     _size_thread_pools()
     server = ServerState(Settings(), Path(os.environ[SHARED_FOLDER_VARIABLE]))
+    routes = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
     app = FastAPI(
         title="ridged",
         version=__version__,
         description=DESCRIPTION,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,
+        redirect_slashes=False,
         lifespan=lambda _: server.running(),
-        exception_handlers=dict.fromkeys((Exception, HTTPException, RequestValidationError), _fail),
+        exception_handlers={
+            **dict.fromkeys((Exception, HTTPException, RequestValidationError), _fail),
+            **dict.fromkeys((404, 405), partial(unrouted_reply, routes)),
+        },
     )
-    app.openapi = partial(openapi.document, app)  # type: ignore[method-assign]
-    for module in (fit, predict, models, operations, v2, pages):
-        app.include_router(module.router)
-    fast_routes = [
-        route
-        for route in (*predict.router.routes, *v2.router.routes)
-        if isinstance(route, APIRoute) and route.endpoint in FAST_ENDPOINTS
-    ]
+    for router in ROUTERS:
+        app.include_router(router)
+    fast_routes = [route for route in routes if route.endpoint in FAST_ENDPOINTS]
     _stop_with_supervisor()
     sys.setswitchinterval(0.001)  # The longest that a busy thread keeps the event loop waiting.
     gc.freeze()  # Full collections would otherwise walk every imported object, mid-request.

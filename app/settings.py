@@ -1,17 +1,24 @@
 """What an operator can set: each field is the variable `RIDGED_<FIELD>`."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import ByteSize, DirectoryPath, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    AfterValidator,
+    ByteSize,
+    DirectoryPath,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-CGROUP_MEMORY_LIMITS = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
+from app.system.cgroups import memory_limits
+
+DEFAULT_PORT = 8000
 
 # Not a setting: `ridged serve` names a temporary folder to its server processes in this variable.
 SHARED_FOLDER_VARIABLE = "_RIDGED_SHARED_FOLDER"
@@ -20,20 +27,17 @@ Bytes = Annotated[ByteSize, Field(gt=0)]
 
 
 def default_memory() -> ByteSize:
-    """60% of the container's memory, or of the machine's if that is less."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for path in CGROUP_MEMORY_LIMITS:
-        with suppress(OSError, ValueError):  # No such cgroup, or its limit is "max".
-            limits.append(int(path.read_text()))
-    return ByteSize(0.6 * min(limits))
+    """60% of the memory of the container or systemd unit, or of the machine if that is less."""
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return ByteSize(0.6 * min([machine, *memory_limits()]))
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="RIDGED_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
-    models_dir: Path = Path("models")
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65535)
+    models_dir: Annotated[Path, AfterValidator(Path.absolute)] = Path("models")
     workers: PositiveInt = 1
 
     api_key: SecretStr | None = None
@@ -51,6 +55,12 @@ class Settings(BaseSettings):
 
     access_log: bool = True
     shutdown_grace: int = Field(default=10, ge=0)
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, value: Any) -> Any:
+        """Kubernetes tells every pod of a Service named `ridged`, in this very variable."""
+        return DEFAULT_PORT if str(value).startswith("tcp://") else value
 
     @property
     def cache_memory(self) -> int:

@@ -12,9 +12,7 @@ import java.nio.file.Path;
 public class Client {
     static final String URL = System.getenv().getOrDefault("RIDGED_URL", "http://localhost:8000");
     static final String KEY = System.getenv().getOrDefault("RIDGED_API_KEY", "");
-    // Java's default asks for an upgrade to HTTP/2, which the service does not speak.
-    static final HttpClient HTTP =
-            HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    static final HttpClient HTTP = HttpClient.newHttpClient();
 
     static String post(String route, String contentType, BodyPublisher body) throws Exception {
         var request = HttpRequest.newBuilder(URI.create(URL + route))

@@ -1,6 +1,7 @@
 """Live servers and the public test data."""
 
 import os
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,6 +10,9 @@ import httpx
 import pytest
 
 from tests.support.server import ROOT, Server
+
+# A run in the background ignores Ctrl-C, and the commands that it starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _launcher(folders: pytest.TempPathFactory, stack: ExitStack) -> Callable[..., Server]:

@@ -1,5 +1,6 @@
 """The OpenAPI document. Routes read their own bodies, so their schemas are declared here."""
 
+import json
 from typing import Any
 
 from fastapi import FastAPI
@@ -11,7 +12,7 @@ from app.api.http.responses import PROBLEM_JSON
 from app.requests.problem import Problem
 from app.tables.io.formats import MEDIA_TYPES
 
-BINARY = {"schema": {"type": "string", "format": "binary"}}
+BINARY: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 COMPONENT = "#/components/schemas/{model}"
 
 Cell = float | str | bool | None
@@ -30,10 +31,18 @@ WEIGHTS_FIELD: dict[str, Any] = {
     )
 }
 FILE_FIELD: dict[str, Any] = {
-    "file": (bytes, Field(b"", description="A table, typed by its extension; `.csv.gz` too."))
+    "file": (
+        bytes,
+        Field(
+            b"",
+            description="A table, typed by its extension; `.csv.gz` too.",
+            json_schema_extra=BINARY["schema"],
+        ),
+    )
 }
 
 _declared: dict[type[BaseModel], None] = {}
+_sent_as_text: set[str] = set()  # The models that a form or a query string holds.
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
@@ -65,7 +74,10 @@ def data_body(options: type[BaseModel], examples: dict[str, Any] | None = None) 
             "examples": {title: {"value": value} for title, value in examples.items()},
         }
     form = create_model(f"{stem}Form", __base__=options, **FILE_FIELD)
-    content["multipart/form-data"] = schema_of(form)
+    # Swagger UI would otherwise join a list's items with commas.
+    repeated = {name: {"style": "form", "explode": True} for name in options.model_fields}
+    content["multipart/form-data"] = {**schema_of(form), "encoding": repeated}
+    _sent_as_text.update((form.__name__, options.__name__))
     query = {
         "name": "options",
         "in": "query",
@@ -87,8 +99,45 @@ def document(app: FastAPI) -> dict[str, Any]:
         _, declared = models_json_schema(
             [(model, "validation") for model in _declared], ref_template=COMPONENT
         )
-        schema["components"]["schemas"] |= declared["$defs"]
+        components = schema["components"]["schemas"]
+        components |= declared["$defs"]
+        for name, component in components.items():
+            for field in component.get("properties", {}).values():
+                _suit_generators(field)
+                if name in _sent_as_text:
+                    _as_text(field)
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}, {}]
         app.openapi_schema = schema
     return app.openapi_schema
+
+
+def _suit_generators(field: dict[str, Any]) -> None:
+    """Say in words what tools would misread in a field's schema.
+
+    They take a field with a default for a required one, or send that default where it does not
+    apply. And they have no enums of fractions.
+    """
+    if (default := field.pop("default", None)) not in (None, ""):
+        _describe(field, f"Default: `{json.dumps(default)}`.")
+    for choice in (field, *field.get("anyOf", ())):
+        if any(isinstance(value, float) for value in choice.get("enum", ())):
+            values = (str(value) for value in choice.pop("enum") if value is not None)
+            _describe(field, f"One of {', '.join(values)}.")
+
+
+def _as_text(field: dict[str, Any]) -> None:
+    """Outside JSON there is no null, which tools would send as a word, and a map is JSON text."""
+    choices = [choice for choice in field.pop("anyOf", ()) if choice != {"type": "null"}]
+    for choice in choices or [field]:
+        if choice.get("type") == "object":
+            choice["type"] = "string"
+            choice.pop("additionalProperties", None)
+            _describe(field, "Write a map as JSON text.")
+    field |= {"anyOf": choices} if len(choices) > 1 else next(iter(choices), {})
+    # Without an empty example, Swagger UI fills the field in with a value of its own.
+    field["example"] = [] if any(c.get("type") == "array" for c in (field, *choices)) else ""
+
+
+def _describe(field: dict[str, Any], sentence: str) -> None:
+    field["description"] = f"{field.get('description', '')} {sentence}".strip()

@@ -5,20 +5,22 @@ import signal
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 
+def _flag(words: str, name: str, default: object) -> Any:
+    return typer.Option(help=f"{words} Default: RIDGED_{name}, or {default}.")
+
+
 def serve(
-    host: Annotated[str, typer.Option(envvar="RIDGED_HOST", help="Address to bind.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(envvar="RIDGED_PORT", min=0, max=65535)] = 8000,
+    host: Annotated[str | None, _flag("Address to bind.", "HOST", "127.0.0.1")] = None,
+    port: Annotated[int | None, _flag("Port to bind.", "PORT", 8000)] = None,
     models_dir: Annotated[
-        Path, typer.Option(envvar="RIDGED_MODELS_DIR", help="The registry; made if missing.")
-    ] = Path("models"),
-    workers: Annotated[
-        int, typer.Option(envvar="RIDGED_WORKERS", min=1, help="Server processes.")
-    ] = 1,
+        Path | None, _flag("The registry; made if missing.", "MODELS_DIR", "models")
+    ] = None,
+    workers: Annotated[int | None, _flag("Server processes.", "WORKERS", 1)] = None,
 ) -> None:
     """Run the service. docs/operations.md lists the other RIDGED_* variables."""
     import uvicorn
@@ -29,8 +31,8 @@ def serve(
     from app.system.files import Scratch
 
     # Server processes read their settings from the environment that they inherit.
-    flags = {"HOST": host, "PORT": port, "MODELS_DIR": models_dir.absolute(), "WORKERS": workers}
-    os.environ.update({f"RIDGED_{name}": str(value) for name, value in flags.items()})
+    flags = {"HOST": host, "PORT": port, "MODELS_DIR": models_dir, "WORKERS": workers}
+    os.environ.update({f"RIDGED_{name}": str(v) for name, v in flags.items() if v is not None})
     try:
         settings = Settings()
         settings.models_dir.mkdir(parents=True, exist_ok=True)
@@ -50,9 +52,9 @@ def serve(
             "app.main:create_app",
             factory=True,
             app_dir=None,
-            host=host,
-            port=port,
-            workers=workers,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.workers,
             http="app.api.http.transport:LeanProtocol",
             ws="none",
             lifespan="on",

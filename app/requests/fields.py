@@ -18,4 +18,8 @@ def _not_boolean(value: Any) -> Any:
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
-Names = Annotated[list[str], Field(fail_fast=True), BeforeValidator(_listed)]
+Names = Annotated[
+    list[str],
+    Field(fail_fast=True),
+    BeforeValidator(_listed, json_schema_input_type=str | list[str]),
+]

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import socket
+import zlib
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from tests.support.server import wait_until
 CSV = {"Content-Type": "text/csv"}
 JSON = {"Content-Type": "application/json"}
 GZIP = {"Content-Encoding": "gzip"}
+DEFLATE = {"Content-Encoding": "deflate"}
 OPTIONS = {"target": "y", "alpha": 2, "features": ["a", "b"], "types": {"b": "category"}}
 TEXT_OPTIONS = OPTIONS | {"types": json.dumps(OPTIONS["types"])}
 
@@ -42,10 +44,12 @@ def test_every_kind_of_body_gives_the_same_model(server, n_rows):
     ways = [
         {"content": document, "headers": JSON},
         {"content": gzip.compress(document, 1), "headers": JSON | GZIP},
+        {"content": zlib.compress(document, 1), "headers": JSON | DEFLATE},
         {"content": text, "headers": CSV, "params": TEXT_OPTIONS},
         {"content": iter([text[:7], text[7:]]), "headers": CSV, "params": TEXT_OPTIONS},
         {"content": packed, "headers": CSV | GZIP, "params": TEXT_OPTIONS},
         {"files": {"file": ("t.csv", text)}, "data": TEXT_OPTIONS},
+        {"files": {"file": ("t.csv", text)}, "data": TEXT_OPTIONS | {"kernel": "", "cv": ""}},
         {"files": {"file": ("T.CSV.GZ", packed)}, "data": TEXT_OPTIONS},
         {"content": gzip.compress(form.read(), 1), "headers": form_type | GZIP},
     ]
@@ -79,6 +83,7 @@ def test_weights_may_be_a_repeated_key(client):
             {"content": b"--b\r\n", "headers": {"Content-Type": "multipart/form-data; boundary=b"}},
         ),
         (413, {"files": {"data": ("t.csv", b"1," * 2**20)}}),
+        (400, {"content": zlib.compress(b"{}")[:-2], "headers": JSON | DEFLATE}),
         (415, {"content": b"{}", "headers": JSON | {"Content-Encoding": "br"}}),
         (415, {"data": {"X": "1"}}),
         (415, {"files": {"file": ("t.pdf", b"%PDF")}}),

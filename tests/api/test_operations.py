@@ -1,12 +1,15 @@
 """Health, logs, request ids and settings."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 
 import pytest
+import uvicorn
 
+from app.cli.serve import serve
 from tests.support.requests import LINE, fit, metric, predict, refusal
 from tests.support.server import ROOT, wait_until
 
@@ -70,10 +73,24 @@ def test_readiness_fails_while_the_registry_is_gone(server):
     assert server.client.get("/health").json()["status"] == "ok"
 
 
-@pytest.mark.parametrize("variable", ["RIDGED_MEMORY", "RIDGED_DATA_DIR"])
+@pytest.mark.parametrize("variable", ["RIDGED_MEMORY", "RIDGED_DATA_DIR", "RIDGED_PORT"])
 def test_a_bad_setting_stops_the_start_and_is_named(variable):
     command = [sys.executable, "-m", "app.cli", "serve"]
     env = os.environ | {variable: "plenty"}
     run = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
     assert run.returncode == 2
     assert variable in run.stderr and "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize(("flag", "expected"), [(None, 8000), (9000, 9000)])
+def test_a_kubernetes_service_named_ridged_does_not_set_the_port(
+    flag, expected, tmp_path, monkeypatch
+):
+    link = "tcp://10.96.0.7:80"
+    variables = {"RIDGED_PORT": link, "RIDGED_PORT_80_TCP": link, "RIDGED_SERVICE_PORT": "80"}
+    started = {}
+    monkeypatch.setattr(os, "environ", variables)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(uvicorn, "run", lambda _, **options: started.update(options))
+    serve(port=flag, models_dir=tmp_path)
+    assert started["port"] == expected

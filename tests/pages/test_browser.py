@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 from playwright.sync_api import expect
 
+from tests.support.proxy import PREFIX, proxied
 from tests.support.server import ROOT
 
 HOUSES = ROOT / "examples/houses.csv"
@@ -102,9 +103,52 @@ def test_the_pages_fit_a_phone(open_page, server, client):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_the_api_browser_sends_requests(page):
+def try_out(page, path):
+    operation = page.locator(".opblock", has=page.locator(f"[data-path='{path}']"))
+    operation.locator(".opblock-summary-path").click()
+    operation.get_by_role("button", name="Try it out").click()
+    return operation
+
+
+def execute(operation):
+    operation.get_by_role("button", name="Execute").click()
+    return operation.locator(".live-responses-table")
+
+
+def test_the_api_browser_uploads_a_form_with_its_other_fields_untouched(page):
     page.goto("/docs")
-    page.locator(".opblock-summary-path[data-path='/health']").click()
-    page.get_by_role("button", name="Try it out").click()
-    page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"status": "ok"')
+    steps = [
+        ("/columns", {}, '"neighbourhood"'),
+        (
+            "/fit",
+            {"target": "price", "ignore": '["garage", "id"]', "name": "pages-swagger"},
+            '"pages-swagger:1"',
+        ),
+        ("/predict", {"model": "pages-swagger"}, '"predictions"'),
+    ]
+    for path, fields, expected in steps:
+        operation = try_out(page, path)
+        operation.get_by_label("Request content type").select_option("multipart/form-data")
+        operation.locator("[data-property-name=file] [type=file]").set_input_files(HOUSES)
+        for name, text in fields.items():
+            operation.locator(f"[data-property-name={name}] [type=text]").fill(text)
+        page.wait_for_timeout(500)  # Swagger UI takes typed text in after a pause.
+        reply = execute(operation)
+        expect(reply).to_be_visible()
+        assert expected in reply.inner_text()
+
+
+def test_the_pages_work_under_a_proxys_prefix(open_page, server):
+    with proxied(server, {}) as origin:
+        page = open_page(origin)
+        page.goto(f"{PREFIX}/")
+        upload(page, "pages-prefix.csv", "a,b\n0,1\n1,3\n2,4\n3,7\n")
+        expect(page.get_by_label("Column to predict")).to_have_value("b")
+        page.get_by_label("Method").select_option("ridge")
+        page.get_by_role("button", name="Fit").click()
+        page.wait_for_url(f"{PREFIX}/models/pages-prefix:1/report")
+        for then in ("Models", "API"):
+            links = page.locator("a").evaluate_all("links => links.map(link => link.href)")
+            assert links and all(link.startswith(f"{origin}{PREFIX}/") for link in links)
+            page.get_by_role("link", name=then, exact=True).click()
+        expect(execute(try_out(page, "/health"))).to_contain_text('"status": "ok"')

@@ -23,7 +23,12 @@ def triton(url: str) -> dict:
         return described.set_data_from_numpy(values, **settings)
 
     client = http.InferenceServerClient(url.removeprefix("http://"))
-    result = client.infer("line", [tensor("anything", MATRIX)], request_id="7")
+    result = client.infer(
+        "line",
+        [tensor("anything", MATRIX)],
+        request_id="7",
+        request_compression_algorithm="deflate",
+    )
     as_json = client.infer(
         "line",
         [tensor("x", MATRIX.astype(np.int32), binary_data=False)],

@@ -1,4 +1,4 @@
-"""Receives a request's body: JSON, a file or a form, perhaps gzipped, within the limits."""
+"""Receives a request's body: JSON, a file or a form, perhaps compressed, within the limits."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive
 
 from app.api.http.multipart import Form, options_of
-from app.api.http.streams import IN_MEMORY_BYTES, Gunzip, Limited, Sink, Spool
+from app.api.http.streams import IN_MEMORY_BYTES, Inflate, Limited, Sink, Spool
 from app.errors import TimedOut, Unsupported
 from app.requests.payload import Payload
 from app.settings import Settings
@@ -52,7 +52,9 @@ class BodyReader:
             if kind == "form":
                 form = Form(headers[b"content-type"], self._limited(spool, kind))
                 await self._stream_body(request, self._limited(form, kind), length)
-                return Payload(spool.content, form.format, options_of(pairs + form.pairs()))
+                # Browsers send the fields that nobody filled in, too.
+                filled = [(name, text) for name, text in form.pairs() if text]
+                return Payload(spool.content, form.format, options_of(pairs + filled))
             await self._stream_body(request, self._limited(spool, kind), length)
             return Payload(spool.content, kind if spool.content else None, options_of(pairs))
         except BaseException:
@@ -129,8 +131,10 @@ def _decoded(sink: Sink, encoding: bytes) -> Sink:
         case b"" | b"identity":
             return sink
         case b"gzip" | b"x-gzip":
-            return Gunzip(sink)
-    raise Unsupported("The only Content-Encoding accepted is gzip. Use that, or none.")
+            return Inflate(sink)
+        case b"deflate":
+            return Inflate(sink, "deflate")
+    raise Unsupported("Content-Encoding must be gzip or deflate. Use one of them, or none.")
 
 
 def _write(sink: Sink, batch: list[bytes], is_last: bool) -> None:

@@ -8,7 +8,7 @@ import orjson
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from app.api.http.streams import Gunzip, Sink
+from app.api.http.streams import Inflate, Sink
 from app.errors import Invalid, TooLarge, Unparsable
 from app.tables.io.formats import Format, format_of_filename
 
@@ -103,7 +103,7 @@ class Form:
         filename = parameters[b"filename"].decode(errors="replace")
         self.format = format_of_filename(filename)
         if filename.lower().endswith(".gz"):
-            self._file = Gunzip(self._file)
+            self._file = Inflate(self._file)
 
     def _take_data(self, data: bytes, start: int, end: int) -> None:
         if self._in_file:

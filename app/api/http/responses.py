@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from app.errors import NotFound, RidgedError, Unavailable, Unparsable, explain
+from app.errors import RidgedError, Unavailable, Unparsable, explain
 from app.requests.validation import validation_error
 
 PROBLEM_JSON = "application/problem+json"
@@ -45,7 +45,7 @@ def json_reply(
 def error_reply(exception: BaseException, path: str) -> Response:
     problem = _as_error(exception).problem()
     status = problem["status"]
-    headers = HEADERS_BY_STATUS.get(status, {}) | dict(getattr(exception, "headers", None) or {})
+    headers = HEADERS_BY_STATUS.get(status)
     if path == "/v2" or path.startswith("/v2/"):  # The Open Inference Protocol has its own form.
         return json_reply({"error": problem["detail"]}, status, headers)
     return json_reply(problem, status, headers, PROBLEM_JSON)
@@ -57,10 +57,6 @@ def _as_error(exception: BaseException) -> RidgedError:
             return validation_error(
                 {**error, "loc": error["loc"][1:]} for error in exception.errors()
             )
-        case HTTPException(status_code=404):
-            return NotFound("There is no such route. /docs lists them.")
-        case HTTPException(status_code=405):
-            return RidgedError.with_status(405, "This route takes other methods; see `Allow`.")
         case HTTPException():
             return RidgedError.with_status(exception.status_code, exception.detail)
         case asyncio.CancelledError():

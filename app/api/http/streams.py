@@ -10,8 +10,8 @@ from app.errors import TooLarge, Unparsable
 from app.system.files import discard
 
 IN_MEMORY_BYTES = 256 * 2**10
-GZIP_WINDOW = 16 + zlib.MAX_WBITS
-GZIP_STEP = 2**20
+WINDOWS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+INFLATE_STEP = 2**20
 
 
 class Sink(Protocol):
@@ -75,27 +75,28 @@ class Limited:
         self._sink.finish()
 
 
-class Gunzip:
+class Inflate:
     """Unpacks in bounded steps, so that a limit downstream stops a bomb early."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, coding: str = "gzip") -> None:
         self._sink = sink
-        self._member = zlib.decompressobj(GZIP_WINDOW)
+        self._coding = coding
+        self._member = zlib.decompressobj(WINDOWS[coding])
 
     def write(self, chunk: bytes) -> None:
         while chunk:
             if self._member.eof:  # Gzip files may be concatenated.
-                self._member = zlib.decompressobj(GZIP_WINDOW)
+                self._member = zlib.decompressobj(WINDOWS[self._coding])
             try:
-                self._sink.write(self._member.decompress(chunk, GZIP_STEP))
+                self._sink.write(self._member.decompress(chunk, INFLATE_STEP))
             except zlib.error as error:
                 raise Unparsable(
-                    "The data is marked as gzip but is not valid gzip. Compress it again, or "
-                    "drop the Content-Encoding header or the .gz extension."
+                    f"The data is marked as {self._coding} but is not valid {self._coding}. "
+                    "Compress it again, or drop the Content-Encoding header or the .gz extension."
                 ) from error
             chunk = self._member.unused_data if self._member.eof else self._member.unconsumed_tail
 
     def finish(self) -> None:
         if not self._member.eof:
-            raise Unparsable("The gzip data ends early. Send the whole file.")
+            raise Unparsable(f"The {self._coding} data ends early. Send the whole file.")
         self._sink.finish()

@@ -7,6 +7,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
+from app.api.http.proxies import public_url
 from app.api.pages.render import SWAGGER_POLICY, page, static_file
 from app.api.state import state_of
 from app.errors import Damaged
@@ -36,7 +37,7 @@ async def report(request: Request, ref: str) -> Response:
     stored = await server.models.get(ref)
     needs_key = server.settings.api_key is not None
     async with server.computing:
-        return await run_in_threadpool(report_page, stored, _origin(request), needs_key)
+        return await run_in_threadpool(report_page, stored, public_url(request), needs_key)
 
 
 @router.get("/docs")
@@ -55,9 +56,3 @@ def _aliases(entry: Entry) -> dict[str, int] | None:
         return entry.state().aliases
     except Damaged:
         return None
-
-
-def _origin(request: Request) -> str:
-    """The service's address as the visitor sees it, also behind a proxy that ends TLS."""
-    secure = request.headers.get("x-forwarded-proto") == "https"
-    return f"{'https' if secure else 'http'}://{request.url.netloc}"

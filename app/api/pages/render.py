@@ -48,6 +48,8 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters |= {"number": describe.number, "count": describe.count}
+    # Links are relative, so that they hold under a proxy's prefix. A deeper page sets its own.
+    environment.globals["root"] = "./"
     return environment
 
 

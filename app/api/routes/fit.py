@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request, Response
 
 from app.api.http.disconnects import while_connected
+from app.api.http.proxies import public_path
 from app.api.http.responses import json_reply
 from app.api.openapi import data_body, failures
 from app.api.routes.models import RefPath
@@ -108,7 +109,10 @@ async def _carry_out(
         idempotency = IdempotencyKey(key, fingerprint)
     if prefer and re.search(r"\brespond-async\b", prefer, re.IGNORECASE):
         job = await jobs.submit(fit_request, idempotency)
-        headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
+        headers = {
+            "Location": public_path(request, f"/jobs/{job.id}"),
+            "Preference-Applied": "respond-async",
+        }
         return json_reply(job.public(), 202, headers)
     record = await while_connected(request, jobs.run(fit_request, idempotency))
-    return json_reply(record, 201, {"Location": f"/models/{record['model']}"})
+    return json_reply(record, 201, {"Location": public_path(request, f"/models/{record['model']}")})

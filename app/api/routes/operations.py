@@ -1,4 +1,4 @@
-"""Health and metrics."""
+"""Health, metrics and the OpenAPI document."""
 
 import asyncio
 
@@ -6,7 +6,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from app import __version__
-from app.api.openapi import failures
+from app.api.http.proxies import public_path
+from app.api.http.responses import json_reply
+from app.api.openapi import document, failures
 from app.api.schemas import Health
 from app.api.state import state_of
 
@@ -33,3 +35,9 @@ async def metrics(request: Request) -> Response:
     }
     text = await asyncio.to_thread(server.metrics.exposition, gauges)
     return Response(text, media_type=PROMETHEUS_TEXT)
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def openapi(request: Request) -> Response:
+    prefix = public_path(request)
+    return json_reply(document(request.app) | ({"servers": [{"url": prefix}]} if prefix else {}))

@@ -4,6 +4,8 @@ const form = $("fit");
 const { file, target, method, name, delimiter, encoding, sheet } = form.elements;
 const readingOptions = [...form.querySelectorAll("[data-reading]")];
 const POLL_MILLISECONDS = 200;
+// With any proxy's prefix, and without a password that the address may hold.
+const root = location.origin + location.pathname.replace(/\/$/, "");
 
 let cancel = () => {};
 
@@ -17,7 +19,7 @@ function showProgress(stage, share) {
 function send(method, path, body = null) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open(method, location.origin + path);
+    request.open(method, root + path);
     request.responseType = "json";
     if (body) {
       request.setRequestHeader("Prefer", "respond-async");
@@ -77,7 +79,7 @@ async function fit() {
   }
   if (job.status === "cancelled") throw new Error("Cancelled. Nothing was stored.");
   if (job.status === "failed") throw new Error(job.error.detail);
-  location.assign(`/models/${job.model}/report`);
+  location.assign(`${root}/models/${job.model}/report`);
 }
 
 // "Sales 2024.csv.gz" suggests the model name "sales-2024".
