@@ -115,14 +115,16 @@ def loopback_bytes() -> int:
 
 
 def dask(_name: str) -> Iterator[Figure]:
-    from app.tables.io.partitions import partition_files
+    from app.tables.io.partitions import whole_files
+    from app.tables.io.source import resolve_source
     from app.tables.options import ReadOptions
 
     seconds = []
     with tempfile.TemporaryDirectory() as folder:
         for file in range(10):
             write_parquet(Path(folder), *data.linear(ROWS_PER_FILE, 20, seed=file), str(file))
-        n_partitions = len(partition_files(sorted(Path(folder).iterdir()), ReadOptions()))
+        files = whole_files(resolve_source("*", Path(folder)), ReadOptions())
+        n_partitions = sum(len(file.split()) for file in files)
         for n_workers in (1, 2):
             with dask_cluster(n_workers) as client:
                 address = client.scheduler.address

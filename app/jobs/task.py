@@ -17,7 +17,8 @@ from app.registry.store import Registry
 from app.requests.payload import Payload, held_if_small, split
 from app.requests.validation import validated
 from app.settings import Settings
-from app.tables.io.partitions import Partition, resolve_source
+from app.tables.io.partitions import Partition
+from app.tables.io.source import resolve_source
 from app.tables.parsing.cells import normalize, quote_list
 from app.tables.table import Dataset
 from app.training.options import FitOptions, UpdateOptions

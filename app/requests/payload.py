@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,17 +10,19 @@ import orjson
 
 from app.errors import Invalid
 from app.system.files import discard
-from app.tables.io.formats import Format, memory_needed, read_file
+from app.tables.io.formats import Format, memory_needed, with_rows
 from app.tables.io.json_body import read_json
-from app.tables.io.partitions import PARTITION_BYTES, HeldPartition, Partition, partition_files
+from app.tables.io.partitions import PARTITION_BYTES, PARTITION_COPIES, Partition, whole_files
+from app.tables.io.parts import FilePart, HeldPart, Part, grouped
+from app.tables.io.source import Source
 from app.tables.options import ReadOptions
 from app.tables.table import Dataset
 from app.workers.monitor import BudgetedMonitor
 
 # Native readers can abort on a damaged file of another kind, so only workers open those.
 TEXT_FORMATS = (None, "json", "csv", "tsv", "ndjson")
-SPLITTABLE = ("csv", "tsv", "ndjson", "parquet")
-PARTITION_COPIES = 3  # As read, as encoded, and as a solver's or a reply's blocks.
+# Files that need less than this are joined even on a cluster: some 20,000 cells.
+TINY_BYTES = 2**20
 # Parsing JSON holds the text, a padded copy and an index, and then this much for each value.
 JSON_COPIES = 3
 JSON_VALUE_BYTES = 64
@@ -77,51 +79,83 @@ class Payload:
             return None, dict(self.fields)
         return read_json(self.json_bytes(monitor), self.fields)
 
+    def parts(
+        self,
+        data: Dataset | None,
+        options: ReadOptions,
+        monitor: BudgetedMonitor | None = None,
+        *,
+        files: Source | None = None,
+        spread: bool = False,
+        at_once: float = math.inf,
+        whole: bool = False,
+    ) -> list[Part]:
+        """The rows of the body (`data`, if it is JSON) or of `files`, with their memory booked.
+
+        Rows that need no more than `at_once` bytes, nor half the memory, are one part, which is
+        read once. So are any rows with `whole`. With `spread`, other machines read the parts.
+        """
+        if files is not None and (data is not None or self.format not in (None, "json")):
+            raise Invalid("`source` takes the place of rows in the body. Send one or the other.")
+        if data is not None:
+            return [HeldPart(data)]
+        wholes = [self._upload(options)] if files is None else whole_files(files, options)
+        everything = FilePart(wholes, keep=True)
+        if monitor is None or whole:
+            return [_kept(everything, monitor)]
+        if everything.memory <= min(
+            at_once, monitor.memory / 2, TINY_BYTES if spread else math.inf
+        ):
+            return [_kept(everything, monitor)]
+        size = min(PARTITION_BYTES, monitor.memory // (2 * PARTITION_COPIES))
+        partitions = [partition for file in wholes for partition in file.split(size)]
+        parts = grouped(partitions, TINY_BYTES if spread else PARTITION_COPIES * size)
+        if len(parts) == 1 and not spread:
+            return [_kept(replace(parts[0], keep=True), monitor)]
+        monitor.hold(max(part.memory for part in parts), "a file that cannot be split")
+        return [*parts]
+
     def read_file(self, options: ReadOptions, monitor: BudgetedMonitor | None = None) -> Dataset:
-        """The uploaded file's rows, all in memory."""
+        return self.parts(None, options, monitor, whole=True)[0].read()
+
+    def partitions(
+        self, options: ReadOptions, monitor: BudgetedMonitor, at_once: float = math.inf
+    ) -> list[Partition] | None:
+        if self.format is None or self.format == "json" or isinstance(self.content, bytes):
+            return None
+        whole = self._upload(options)
+        return (
+            None if whole.memory <= min(at_once, monitor.memory / 2) else _split([whole], monitor)
+        )
+
+    def _upload(self, options: ReadOptions) -> Partition:
         if self.format is None or self.format == "json":
             raise Invalid(
                 "The request holds no rows. Send `X` in a JSON body, a file as the body with its "
                 "Content-Type, or a multipart form with a `file` part."
             )
-        if monitor is not None:
-            monitor.hold(memory_needed(self.content, self.format), "this file")
-        return Dataset(read_file(self.content, self.format, options))
+        return Partition.whole(self.content, self.format, options)
 
-    def partitions(
-        self, options: ReadOptions, monitor: BudgetedMonitor, at_once: float = math.inf
-    ) -> list[Partition] | None:
-        """The parts of a file that needs more than `at_once` bytes, or half the memory, to read."""
-        if self.format is None or self.format == "json" or isinstance(self.content, bytes):
-            return None
-        fits = memory_needed(self.content, self.format) <= min(at_once, monitor.memory / 2)
-        if fits or self.format not in SPLITTABLE:
-            return None
-        return split([self.content], self.format, options, monitor)
+
+def _kept(part: FilePart, monitor: BudgetedMonitor | None) -> Part:
+    if monitor is not None:
+        monitor.hold(part.memory, "this file" if len(part.partitions) == 1 else "these files")
+    with_rows(part.read().X)
+    return part
 
 
 def held_if_small(parts: list[Partition], monitor: BudgetedMonitor) -> list[Partition]:
-    """A fit sweeps its rows several times; with memory to spare, it reads them only once."""
-    need = len(parts) * PARTITION_COPIES * PARTITION_BYTES
-    if need > monitor.memory / 2 or any(part.span is None and _is_large(part) for part in parts):
-        return parts
-    monitor.hold(need, "these files")
-    return [HeldPartition(**vars(part)) for part in parts]
-
-
-def _is_large(whole: Partition) -> bool:
-    return memory_needed(whole.path, whole.format) > PARTITION_COPIES * PARTITION_BYTES
+    return parts
 
 
 def split(
-    paths: list[Path], format: Format | None, options: ReadOptions, monitor: BudgetedMonitor
+    files: Source, format: None, options: ReadOptions, monitor: BudgetedMonitor
 ) -> list[Partition]:
-    """The files in parts, with the memory booked to read one part at a time."""
+    return _split(whole_files(files, options), monitor)
+
+
+def _split(wholes: list[Partition], monitor: BudgetedMonitor) -> list[Partition]:
     size = min(PARTITION_BYTES, monitor.memory // (2 * PARTITION_COPIES))
-    parts = partition_files(paths, options, format, size)
-    needs = (
-        memory_needed(part.path, part.format) if part.span is None else PARTITION_COPIES * size
-        for part in parts
-    )
-    monitor.hold(max(needs), "a file that cannot be split")
+    parts = [part for whole in wholes for part in whole.split(size)]
+    monitor.hold(max(part.memory for part in parts), "a file that cannot be split")
     return parts

@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.errors import Invalid
 from app.requests.payload import Payload
 from app.requests.validation import validated
-from app.tables.options import ReadOptions
+from app.tables.options import TrainingReadOptions
 from app.tables.parsing.type_inference import Kind, kind_of
 from app.tables.table import Table
 from app.workers.monitor import BudgetedMonitor
@@ -14,7 +14,7 @@ from app.workers.monitor import BudgetedMonitor
 LOOK_BYTES = 128 * 2**20
 
 
-class ColumnsOptions(ReadOptions):
+class ColumnsOptions(TrainingReadOptions):
     model_config = ConfigDict(extra="forbid")
 
 

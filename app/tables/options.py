@@ -38,10 +38,16 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(
         default=None, description="The character set of a text file, such as `shift_jis`."
     )
+    header: int | None = Field(
+        default=None,
+        ge=0,
+        le=10_000,
+        description="The header's row, from 1; 0 for none, which names the columns x0, x1, ...",
+    )
     sheet: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,
-        description="The sheet of an xlsx workbook, by name or by position from 1.",
+        description="The sheet of a workbook, by name or by position from 1.",
     )
 
     @field_validator("delimiter")
@@ -89,3 +95,11 @@ class ReadOptions(BaseModel):
         if not known:
             raise ValueError("must name a character set, such as utf-8 or windows-1252")
         return value
+
+
+class TrainingReadOptions(ReadOptions):
+    """A prediction is owed for every row, but a fit can do without some."""
+
+    skip_bad_rows: bool | None = Field(
+        default=None, description="Leave out rows with too few or too many cells, with a warning."
+    )

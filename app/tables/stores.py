@@ -1,14 +1,15 @@
-"""The three ways a table holds its cells, each as its reader left them, so nothing is copied."""
+"""The ways a table holds its cells, each as its reader left them, so nothing is copied."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from app.errors import Invalid
 from app.tables.column import Cells
 from app.tables.parsing.cells import Floats, Indices
 
@@ -95,7 +96,42 @@ class FrameStore:
         return FrameStore(self.frame[rows])
 
 
-Store = MatrixStore | ListStore | FrameStore
+@dataclass
+class PatchedStore:
+    """Another store, with columns that hold one text throughout or that cannot be used.
+
+    A fault is raised only when its column is asked for, so `ignore` gets past it.
+    """
+
+    store: Store
+    n_rows: int
+    constants: dict[str, str | None] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def numeric_names(self) -> set[str]:
+        return self.store.numeric_names - self.faults.keys()
+
+    def cells(self, name: str) -> Cells:
+        import polars as pl
+
+        if name in self.faults:
+            raise Invalid(self.faults[name])
+        if name in self.constants:
+            return pl.repeat(self.constants[name], self.n_rows, dtype=pl.String, eager=True).alias(
+                ""
+            )
+        return self.store.cells(name)
+
+    def block(self, names: list[str], spare: int = 0) -> Floats:
+        return self.store.block(names, spare)
+
+    def take(self, rows: Indices | slice) -> PatchedStore:
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return replace(self, store=self.store.take(rows), n_rows=n_rows)
+
+
+Store = MatrixStore | ListStore | FrameStore | PatchedStore
 
 
 def side_by_side(columns: Iterable[Floats], shape: tuple[int, int]) -> Floats:

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from app.learning.kernels import KERNELS, Stationary
 from app.registry.refs import NAME
 from app.requests.fields import Names, NonNegative, Number, Positive
-from app.tables.options import ColumnType, ReadOptions
+from app.tables.options import ColumnType, TrainingReadOptions
 
 DESCENTS = ("gd", "sgd")
 ITERATIVE = ("cg", "nystrom", *DESCENTS)
@@ -28,7 +28,7 @@ def _option(description: str, default: Any = None, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
 
-class FitOptions(ReadOptions):
+class FitOptions(TrainingReadOptions):
     """What a request sets, it gets exactly; what it leaves out is tuned."""
 
     model_config = ConfigDict(extra="forbid")
@@ -204,7 +204,7 @@ class FitOptions(ReadOptions):
             )
 
 
-class UpdateOptions(ReadOptions):
+class UpdateOptions(TrainingReadOptions):
     """The encoder, the targets and alpha are the model's own."""
 
     model_config = ConfigDict(extra="forbid")

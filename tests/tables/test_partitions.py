@@ -6,7 +6,8 @@ from numpy.testing import assert_array_equal
 
 from app.errors import Invalid
 from app.tables.io.formats import read_file
-from app.tables.io.partitions import partition_files, resolve_source
+from app.tables.io.partitions import whole_files
+from app.tables.io.source import Source, resolve_source
 from app.tables.options import ReadOptions
 from tests.tables.formats import FILES, as_csv, as_parquet, features, fit, houses
 
@@ -26,7 +27,8 @@ CONTENTS = {
 def split(folder, **files):
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    return partition_files([folder / name for name in files], ReadOptions(), partition_bytes=2000)
+    wholes = whole_files(Source(folder, [folder / name for name in files]), ReadOptions())
+    return [partition for whole in wholes for partition in whole.split(2000)]
 
 
 @pytest.mark.parametrize("name", CONTENTS)
@@ -72,9 +74,12 @@ def data_dir(tmp_path):
 
 
 def test_a_source_is_a_path_or_a_glob(data_dir):
-    assert [path.name for path in resolve_source("year/*.csv", data_dir)] == ["a.csv", "b.csv"]
-    assert [path.name for path in resolve_source("x[1].csv", data_dir)] == ["x[1].csv"]
-    assert [path.name for path in resolve_source("*.csv", data_dir)] == ["x[1].csv"]
+    assert [path.name for path in resolve_source("year/*.csv", data_dir).paths] == [
+        "a.csv",
+        "b.csv",
+    ]
+    assert [path.name for path in resolve_source("x[1].csv", data_dir).paths] == ["x[1].csv"]
+    assert [path.name for path in resolve_source("*.csv", data_dir).paths] == ["x[1].csv"]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +89,7 @@ def test_a_source_is_a_path_or_a_glob(data_dir):
         *(
             "{root}/secret.csv",
             "file://{root}/secret.csv",
-            "year",
+            "up",
             "",
             ".",
             "a\0b",

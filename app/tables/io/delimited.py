@@ -35,6 +35,7 @@ class DelimitedText:
     load: Callable[[], bytes]  # gives the text in UTF-8
     layout: Layout
     lines_before: Callable[[], int] = int
+    at_end: bool = True  # of the file
 
     def read(self, text: bytes, options: ReadOptions) -> Table:
         layout, n_blank = self.layout, 0
@@ -43,6 +44,8 @@ class DelimitedText:
             frame = self._regular_frame(text, typed)
             if frame is None and typed:
                 frame, typed = self._regular_frame(text, False), False
+        if frame is not None and not self.at_end:
+            n_blank = _final_blanks(text)
         if frame is None:
             (frame, n_blank), typed = self._careful_frame(text), False
         reread = self._reread if typed else None
@@ -76,9 +79,7 @@ class DelimitedText:
             frame = self._parse(text, typed)
         except (pl.exceptions.PolarsError, OSError):
             return None
-        tail = text[-4096:]
-        n_final_blanks = max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
-        frame = frame.head(max(frame.height - n_final_blanks, 0))
+        frame = frame.head(max(frame.height - _final_blanks(text), 0))
         if _has_blank_row(frame) or self._has_short_row(text, frame):
             return None
         frame.columns = self.layout.names
@@ -136,6 +137,11 @@ class DelimitedText:
         if self.layout.header_lines:  # from the top of the file, so the row's number is known
             return f"row {row} (line {line})"
         return f"line {self.lines_before() + line}"
+
+
+def _final_blanks(text: bytes) -> int:
+    tail = text[-4096:]
+    return max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
 
 
 def _has_blank_row(frame: pl.DataFrame) -> bool:

@@ -1,16 +1,16 @@
 """Files: which format one is in, what it will take to read, and reading it."""
 
-import io
 from pathlib import Path
 from typing import Literal
 
 from app.errors import Invalid, Unsupported
 from app.tables.io.charset import as_utf8
 from app.tables.io.csv_dialect import sniff
-from app.tables.io.header_footer import without_total
+from app.tables.io.packed import Content, bytes_of, opened, size_of
 from app.tables.io.records import read_ndjson
 from app.tables.io.sizes.arrow import arrow_extent
 from app.tables.io.sizes.declared import parquet_extent, workbook_bytes
+from app.tables.io.totals import without_totals
 from app.tables.options import ReadOptions
 from app.tables.parsing.cells import quote
 from app.tables.table import Table
@@ -70,44 +70,46 @@ def format_of_filename(filename: str) -> Format:
     return found
 
 
-def read_file(content: bytes | Path, format: Format, options: ReadOptions) -> Table:
-    table = _read(content, format, options)
+def read_file(content: Content, format: Format, options: ReadOptions) -> Table:
+    return with_rows(read_table(content, format, options))
+
+
+def with_rows(table: Table) -> Table:
     if table.n_rows == 0:
         raise Invalid("The file has no rows of data. Send column names and at least one row.")
     return table
 
 
-def _read(content: bytes | Path, format: Format, options: ReadOptions) -> Table:
+def read_table(content: Content, format: Format, options: ReadOptions) -> Table:
+    """The same, but it may have no rows."""
     # These readers load Polars, which a server that only sees JSON never needs.
     from app.tables.io import columnar, delimited
 
     if format == "parquet":
-        return columnar.read_parquet(content, options)
+        return columnar.read_parquet(
+            content if isinstance(content, Path) else bytes_of(content), options
+        )
     if format == "arrow":
-        return columnar.read_arrow(_bytes_of(content), options)
+        return columnar.read_arrow(bytes_of(content), options)
     if format == "xlsx":
         from app.tables.io.workbook import read_workbook
 
-        return without_total(read_workbook(_bytes_of(content), options))
+        return without_totals(read_workbook(bytes_of(content), options))
 
     def load() -> bytes:
-        return as_utf8(_bytes_of(content), options.encoding)
+        return as_utf8(bytes_of(content), options.encoding)
 
     text = load()
     if format == "ndjson":
         return read_ndjson(text, options)
     layout = sniff(text, options, DELIMITERS[format])
     table = delimited.DelimitedText(load, layout).read(text, options)
-    return without_total(table)
+    return without_totals(table)
 
 
-def _bytes_of(content: bytes | Path) -> bytes:
-    return content if isinstance(content, bytes) else content.read_bytes()
-
-
-def memory_needed(content: bytes | Path, format: Format) -> int:
+def memory_needed(content: Content, format: Format) -> int:
     """A cheap upper estimate of the bytes that reading and encoding the file hold at once."""
-    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+    with opened(content) as file:
         if format == "parquet":
             extent = parquet_extent(file)
             return 3 * extent.n_bytes + _CELL_BYTES * max(extent.n_values, sum(extent.group_rows))
@@ -117,7 +119,7 @@ def memory_needed(content: bytes | Path, format: Format) -> int:
         if format == "xlsx":
             return 10 * workbook_bytes(file)
         head = file.read(1 << 16)
-        size = file.seek(0, io.SEEK_END)
+    size = size_of(content)
     n_cells = size * sum(map(head.count, b",;\t|\n")) // max(len(head), 1)
     # The text, its copy in UTF-8 and its words; NDJSON's cells are Python objects as well.
     return 4 * size + _CELL_BYTES * n_cells * (3 if format == "ndjson" else 1)

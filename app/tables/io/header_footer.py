@@ -1,19 +1,14 @@
 """What people put around a table in a sheet or a CSV file: titles, the header, a total."""
 
 from collections import Counter
-from contextlib import suppress
-
-import numpy as np
 
 from app.errors import Invalid, Notice
+from app.tables.io.notices import Skipped
 from app.tables.limits import check_width
-from app.tables.parsing.cells import counted, key_of, quote
+from app.tables.parsing.cells import quote
 from app.tables.parsing.numbers import is_number
-from app.tables.table import Table
 
 Row = list[str]
-
-_TOTAL_WORDS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"}
 
 
 def is_blank(row: Row) -> bool:
@@ -52,31 +47,11 @@ def column_names(header: Row, place: str) -> list[str]:
     return names
 
 
-def without_total(table: Table) -> Table:
-    """Drop a last row that calls itself a total, and has a cell that is its column's sum."""
-    if table.n_rows < 3:
-        return table
-    leading = (key_of(table.column(name).cells[-1]).rstrip(":") for name in table.names[:5])
-    if _TOTAL_WORDS.isdisjoint(leading):
-        return table
-    for name in table.names:
-        with suppress(Invalid), np.errstate(over="ignore"):
-            values = table.numbers(name)
-            if values[-1] and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-3, atol=0):
-                table = table.take(slice(-1))
-                notice = Notice("total_skipped", "Skipped the last row, which totals the others.")
-                table.notices = [*table.notices, notice]
-                return table
-    return table
-
-
 def title_notices(above_header: list[Row]) -> list[Notice]:
-    titles = [" ".join(row).strip() for row in above_header if not is_blank(row)]
-    if not titles:
-        return []
-    message = f"Skipped {counted(len(titles), 'row')} above the header, from {quote(titles[0])}."
-    return [Notice("title_skipped", message)]
+    titles = [quote(" ".join(row).strip()) for row in above_header if not is_blank(row)]
+    wording = "Skipped {rows} above the header, from {first}."
+    return Skipped("title_skipped", wording, len(titles), titles).notices()
 
 
 def blank_notices(n_blank: int) -> list[Notice]:
-    return [Notice("blank_rows", f"Skipped {counted(n_blank, 'blank row')}.")] if n_blank else []
+    return Skipped("blank_rows", "Skipped {rows}.", n_blank, noun="blank row").notices()

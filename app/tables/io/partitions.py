@@ -1,154 +1,196 @@
 """Files larger than memory, as pieces that any process can read on its own."""
 
 import codecs
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from itertools import accumulate
-from pathlib import Path, PurePosixPath
+from operator import add
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from app.errors import Invalid, RidgedError
+from app.errors import RidgedError
 from app.tables.io.charset import as_utf8
 from app.tables.io.csv_dialect import HEAD_BYTES, Layout, sniff
-from app.tables.io.formats import DELIMITERS, Format, format_of_filename, read_file
+from app.tables.io.formats import (
+    DELIMITERS,
+    Format,
+    format_of_filename,
+    memory_needed,
+    read_table,
+)
+from app.tables.io.notices import in_file
+from app.tables.io.packed import Content, bytes_of, on_disk, size_of
 from app.tables.io.records import read_ndjson
 from app.tables.io.sizes.declared import parquet_extent
+from app.tables.io.source import Source, folder_columns
+from app.tables.io.totals import Ledger, may_hold_totals, without_rows
 from app.tables.options import ReadOptions
-from app.tables.parsing.cells import quote
+from app.tables.stores import PatchedStore
 from app.tables.table import Table
 
+if TYPE_CHECKING:
+    import polars as pl
+
 PARTITION_BYTES = 32 << 20
+PARTITION_COPIES = 3  # As read, as encoded, and as a solver's or a reply's blocks.
 # How much of each format's text makes about that much memory.
 _TEXT_SHARE = {"csv": 0.5, "tsv": 0.5, "ndjson": 0.25}
 _LINES_TRIED = 10_000
+_LONGEST_LABEL = 100
+_EDGE_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
 class Partition:
     """A run of bytes of a text file, a run of rows of a Parquet file, or a whole file."""
 
-    path: Path
+    content: Content
     format: Format
     options: ReadOptions
-    span: range | None = None
-    layout: Layout | None = None  # of a CSV or TSV file
-    n_passes: int = 1  # over the columns of a Parquet file, if its row groups are large
+    memory: int  # that reading and encoding it take
     label: str | None = None  # the file's name in messages, where there are several
+    constants: dict[str, str | None] = field(default_factory=dict)  # from its folders' names
+    span: range | None = None
+    at_end: bool = True  # of its file
+    layout: Layout | None = None  # of a CSV or TSV file
+    totals: dict[int, str] = field(default_factory=dict)  # rows to skip, with their labels
+    n_passes: int = 1  # over the columns of a Parquet file, if its row groups are large
+
+    @classmethod
+    def whole(cls, content: Content, format: Format, options: ReadOptions) -> "Partition":
+        return cls(content, format, options, memory_needed(content, format))
+
+    @property
+    def omits_empty(self) -> bool:
+        return self.format == "ndjson"
 
     def read(self) -> Table:
-        try:
-            table = self._read()
-        except RidgedError as error:
-            raise _naming(self.label, error) from None
+        with _naming(self.label):
+            table = without_rows(self._read(), self.totals)
+        if self.constants:
+            table = _with_constants(table, self.constants)
         if self.label is None:
             return table
-        place, label = table.origin.place, quote(self.label)
+        place, label = table.origin.place, _shown(self.label)
         origin = replace(table.origin, place=lambda row: f"{place(row)} of {label}")
-        return replace(table, origin=origin)
+        return replace(table, origin=origin, notices=[in_file(n, label) for n in table.notices])
+
+    def split(self, partition_bytes: int = PARTITION_BYTES) -> list["Partition"]:
+        """A whole file in the order of its rows, if its format can be cut."""
+        with _naming(self.label):
+            if self.format == "parquet" and isinstance(self.content, Path):
+                return _split_parquet(self, self.content, partition_bytes)
+            return _split_text(self, partition_bytes) if self.format in _TEXT_SHARE else [self]
 
     def _read(self) -> Table:
         from app.tables.io.columnar import read_parquet
         from app.tables.io.delimited import DelimitedText
 
         if self.span is None:
-            return read_file(self.path, self.format, self.options)
+            return read_table(self.content, self.format, self.options)
         start, stop = self.span.start, self.span.stop
         if self.format == "parquet":
-            return read_parquet(self.path, self.options, slice(start, stop), self.n_passes)
+            assert isinstance(self.content, Path)
+            return read_parquet(self.content, self.options, slice(start, stop), self.n_passes)
 
         def load() -> bytes:
-            return as_utf8(_bytes_of(self.path, start, stop), self.options.encoding)
+            return as_utf8(bytes_of(self.content, self.span), self.options.encoding)
 
-        lines_before = partial(_count_lines, self.path, start)
+        lines_before = partial(_count_lines, self.content, start)
         if self.layout is None:
             return read_ndjson(load(), self.options, lines_before)
         layout = replace(self.layout, header_lines=0, notices=[]) if start else self.layout
-        return DelimitedText(load, layout, lines_before).read(load(), self.options)
+        return DelimitedText(load, layout, lines_before, self.at_end).read(load(), self.options)
 
 
-class HeldPartition(Partition):
-    """Read once, and then kept: for files that do fit in memory."""
-
-    @cached_property
-    def _table(self) -> Table:
-        return super().read()
-
-    def read(self) -> Table:
-        return self._table
-
-
-def partition_files(
-    paths: list[Path],
-    options: ReadOptions,
-    format: Format | None = None,
-    partition_bytes: int = PARTITION_BYTES,
-) -> list[Partition]:
-    """In the order of the rows. Without `format`, each file's extension gives it."""
-    partitions = []
-    for path in paths:
-        label = path.name if len(paths) > 1 else None
-        whole = Partition(path, format or format_of_filename(path.name), options, label=label)
-        try:
-            partitions += _split(whole, partition_bytes)
-        except RidgedError as error:
-            raise _naming(label, error) from None
-    if not partitions:
-        raise Invalid("The data has no rows. Send column names and at least one row.")
-    return partitions
-
-
-def resolve_source(pattern: str, data_dir: Path | None) -> list[Path]:
-    """The files that a path or glob names under `data_dir`, in order of name."""
-    if data_dir is None:
-        raise Invalid("`source` is turned off. Upload the file, or set RIDGED_DATA_DIR.")
-    relative = PurePosixPath(pattern)
-    if relative.is_absolute() or ".." in relative.parts or re.match(r"\w+:[/\\]", pattern):
-        raise Invalid(
-            f"`source` is {quote(pattern)}, but must be a path or glob inside the data folder: "
-            "not a URL, not absolute, and without `..`."
-        )
-    root = data_dir.resolve()
-    try:
-        # A name such as sales[1].csv is taken literally if there is such a file.
-        matches = [root / relative] if (root / relative).is_file() else root.glob(pattern)
-        # A link that leads outside is passed over like a missing file, so nothing is revealed.
-        inside = [path for path in matches if path.resolve().is_relative_to(root)]
-        files = sorted(path for path in inside if path.is_file())
-    except (OSError, ValueError, IndexError, RuntimeError):
-        files = []
-    if not files:
-        raise Invalid(
-            f"`source` {quote(pattern)} matches no file inside the data folder. Check the path; "
-            "for all of a folder, end it in a glob such as /*.parquet."
-        )
+def whole_files(source: Source, options: ReadOptions) -> list[Partition]:
+    """Each file's extension gives its format. Of several files, empty ones are passed over."""
+    files = []
+    for path in [path for path in source.paths if size_of(path)] or source.paths:
+        relative = path.relative_to(source.folder)
+        label = str(relative) if len(source.paths) > 1 else None
+        with _naming(label):
+            whole = Partition.whole(on_disk(path), format_of_filename(path.name), options)
+        files.append(replace(whole, label=label, constants=folder_columns(relative)))
     return files
 
 
-def _split(whole: Partition, partition_bytes: int) -> list[Partition]:
-    path, options = whole.path, whole.options
-    if whole.format == "parquet":
-        return _split_parquet(whole, partition_bytes)
-    head = _bytes_of(path, 0, HEAD_BYTES)
-    if head.startswith(b"\x1f\x8b"):
-        raise Invalid("A gzipped file cannot be read in pieces. Unpack it, or upload it.")
-    size = int(partition_bytes * _TEXT_SHARE.get(whole.format, 0))
-    if not size or path.stat().st_size <= size or _has_wide_characters(head, options):
+def _with_constants(table: Table, constants: dict[str, str | None]) -> Table:
+    constants = {name: cell for name, cell in constants.items() if name not in table.names}
+    origin, n_read = table.origin, int(table.rows[-1]) + 1 if table.n_rows else 0
+
+    def reread(otherwise: Callable[[str], "pl.Series"], name: str) -> "pl.Series":
+        import polars as pl
+
+        if name not in constants:
+            return otherwise(name)
+        return pl.repeat(constants[name], n_read, dtype=pl.String, eager=True)
+
+    return replace(
+        table,
+        store=PatchedStore(table.store, table.n_rows, constants),
+        names=[*table.names, *constants],
+        origin=replace(origin, reread=origin.reread and partial(reread, origin.reread)),
+    )
+
+
+def _split_text(whole: Partition, partition_bytes: int) -> list[Partition]:
+    content, options = whole.content, whole.options
+    size = int(partition_bytes * _TEXT_SHARE[whole.format])
+    if size_of(content) <= size:
+        return [replace(whole, memory=min(whole.memory, PARTITION_COPIES * partition_bytes))]
+    head = bytes_of(content, range(HEAD_BYTES))
+    if _has_wide_characters(head, options):
         return [whole]
     line_end = _line_end(head)
-    if whole.format == "ndjson":
-        return [replace(whole, span=span) for span in _text_spans(path, size, line_end, False)]
-    head = as_utf8(head[: head.rfind(line_end) + 1] or head, options.encoding)
-    whole = replace(whole, layout=sniff(head, options, DELIMITERS[whole.format]))
-    return [replace(whole, span=span) for span in _text_spans(path, size, line_end, True)]
+    if whole.format in DELIMITERS:
+        head = as_utf8(head[: head.rfind(line_end) + 1] or head, options.encoding)
+        whole = replace(whole, layout=sniff(head, options, DELIMITERS[whole.format]))
+    spans = list(_text_spans(content, size, line_end, quoted=whole.layout is not None))
+    parts = _pieces(whole, spans, PARTITION_COPIES * partition_bytes / size)
+    if whole.layout is None:
+        return parts
+    ends = range(_EDGE_BYTES), range(max(spans[-1].stop - _EDGE_BYTES, 0), spans[-1].stop)
+    top, bottom = (
+        bytes_of(content, end).decode(options.encoding or "utf-8", "replace") for end in ends
+    )
+    below_header = "".join(top.splitlines(keepends=True)[whole.layout.header_lines :])
+    has_suspects = may_hold_totals(below_header, bottom, whole.layout.delimiter)
+    return _with_totals(parts) if has_suspects else parts
 
 
-def _split_parquet(whole: Partition, partition_bytes: int) -> list[Partition]:
-    with whole.path.open("rb") as file:
+def _with_totals(parts: list[Partition]) -> list[Partition]:
+    """A total may sum up rows of any partition, so finding those takes a pass over the file."""
+    starts = [0]
+
+    def ledger_of(part: Partition) -> Ledger:
+        table = part._read()
+        starts.append(starts[-1] + table.n_rows)
+        return Ledger.of(table, part.at_end)
+
+    totals = reduce(add, map(ledger_of, parts)).totals().items()
+    return [
+        replace(part, totals={row - start: label for row, label in totals if start <= row < stop})
+        for part, start, stop in zip(parts, starts, starts[1:], strict=False)
+    ]
+
+
+def _split_parquet(whole: Partition, path: Path, partition_bytes: int) -> list[Partition]:
+    with path.open("rb") as file:
         group_rows, n_values, n_bytes, largest_group = parquet_extent(file)
     size = max(partition_bytes * sum(group_rows) // max(8 * n_values, n_bytes, 1), 1)
     whole = replace(whole, n_passes=largest_group // (4 * partition_bytes) + 1)
-    return [replace(whole, span=span) for span in _group_spans(group_rows, size)]
+    spans = list(_group_spans(group_rows, size))
+    return _pieces(whole, spans, PARTITION_COPIES * partition_bytes / size) or [whole]
+
+
+def _pieces(whole: Partition, spans: list[range], memory_each: float) -> list[Partition]:
+    return [
+        replace(whole, span=span, at_end=span is spans[-1], memory=int(memory_each * len(span)))
+        for span in spans
+    ]
 
 
 def _group_spans(group_rows: list[int], size: int) -> Iterator[range]:
@@ -162,10 +204,11 @@ def _group_spans(group_rows: list[int], size: int) -> Iterator[range]:
             start = end
 
 
-def _text_spans(path: Path, size: int, line_end: bytes, quoted: bool) -> Iterator[range]:
-    start, total, wanted = 0, path.stat().st_size, size
-    while total - start > wanted:
-        block = _bytes_of(path, start, start + wanted)
+def _text_spans(content: Content, size: int, line_end: bytes, quoted: bool) -> Iterator[range]:
+    start, total, wanted = 0, size_of(content), size
+    # The last span is never tiny, so it holds all of the notes below the table.
+    while total - start > wanted + size // 8:
+        block = bytes_of(content, range(start, start + wanted))
         length = _whole_rows(block, line_end) if quoted else block.rfind(line_end) + 1
         if length:
             yield range(start, start + length)
@@ -198,17 +241,20 @@ def _line_end(text: bytes) -> bytes:
     return b"\r" if b"\r" in text and b"\n" not in text else b"\n"
 
 
-def _count_lines(path: Path, stop: int) -> int:
-    line_end = _line_end(_bytes_of(path, 0, HEAD_BYTES))
-    starts = range(0, stop, HEAD_BYTES)
-    return sum(_bytes_of(path, i, min(i + HEAD_BYTES, stop)).count(line_end) for i in starts)
+def _count_lines(content: Content, stop: int) -> int:
+    line_end = _line_end(bytes_of(content, range(HEAD_BYTES)))
+    spans = (range(i, min(i + HEAD_BYTES, stop)) for i in range(0, stop, HEAD_BYTES))
+    return sum(bytes_of(content, span).count(line_end) for span in spans)
 
 
-def _bytes_of(path: Path, start: int, stop: int) -> bytes:
-    with path.open("rb") as file:
-        file.seek(start)
-        return file.read(stop - start)
+def _shown(label: str) -> str:
+    """The end of a long path says more than its start."""
+    return repr(label if len(label) <= _LONGEST_LABEL else "…" + label[-_LONGEST_LABEL:])
 
 
-def _naming(label: str | None, error: RidgedError) -> RidgedError:
-    return error if label is None else type(error)(f"In {quote(label)}: {error}")
+@contextmanager
+def _naming(label: str | None) -> Iterator[None]:
+    try:
+        yield
+    except RidgedError as error:
+        raise (error if label is None else type(error)(f"In {_shown(label)}: {error}")) from None

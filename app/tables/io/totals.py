@@ -1,0 +1,242 @@
+"""Rows that sum up other rows: totals, subtotals and averages, above or below their groups.
+
+A label only makes a row a suspect, since Total is also a company and Average a grade. Its numbers
+must bear the label out.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from app.errors import Invalid
+from app.tables.io.notices import Skipped, merge_notices
+from app.tables.parsing.cells import Floats, Indices, quote
+from app.tables.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SUMS = (
+    r"(sub|grand)?total(s|e|es|t)?|(sub)?totaal|totaux|sum|(zwischen|gesamt)?summe|(ins)?gesamt"
+    r"|(gesamt)?ergebnis|summa|suma|som|soma|somme|razem|celkem|toplam|yhteensä|итого|всего"
+    r"|overall|合計|合计|総計|总计|小計|小计|합계"
+)
+_MEANS = r"averages?|avg|mean|mittelwert|durchschnitt|moyenne|media|promedio|gemiddelde|平均"
+_OTHERS = r"min(imum)?|max(imum)?|median|std|stdev|sd|std\.? dev(iation)?|count"
+_LABEL = rf"(?i)\b({_SUMS}|{_MEANS})\b|^\s*(all( \w+)?|{_OTHERS})[\s:.]*$"
+_IN_TEXT = re.compile(rf"(?i)\b({_SUMS}|{_MEANS}|all)\b")
+_MEAN = re.compile(rf"(?i)\b({_MEANS})\b")
+_OTHER = re.compile(rf"(?i)\s*({_OTHERS})[\s:.]*")
+_LONGEST_LABEL = 60
+_LABEL_COLUMNS, _NUMBER_COLUMNS = 5, 12  # from the left; and from each side
+# A table with such rows has one near its top or its bottom, so other tables are not searched.
+_EDGE_ROWS = 1_000
+_MOST_SUSPECTS = 50_000  # a label that is commoner still is a level
+_OPEN_GROUPS = 64
+_TOLERANCE = 2e-3  # the cells are often rounded, and their total is not
+_MANY_TERMS = 5
+
+
+def without_totals(table: Table) -> Table:
+    if table.n_rows < 3 or not _has_suspect_at_edge(table):
+        return table
+    return without_rows(table, Ledger.of(table).totals())
+
+
+def without_rows(table: Table, totals: dict[int, str]) -> Table:
+    """`totals` holds labels by row."""
+    if not totals:
+        return table
+    labels = [quote(label) if label else "one without a label" for label in totals.values()]
+    wording = "Skipped {rows} of totals or averages: {examples}."
+    skipped = Skipped("total_skipped", wording, len(labels), labels)
+    table = table.take(np.delete(np.arange(table.n_rows), list(totals)))
+    table.notices = merge_notices([*table.notices, *skipped.notices()])
+    return table
+
+
+def may_hold_totals(head: str, tail: str, delimiter: str) -> bool:
+    """Judged by the two ends of a text, before it is read."""
+    last_line = tail.rstrip("\r\n").rpartition("\n")[2]
+    return last_line.startswith(delimiter) or any(map(_IN_TEXT.search, (head, tail)))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The suspects of a table with the tallies above them. Those of partitions join with `+`."""
+
+    n_rows: int
+    tally: Floats  # (4, columns): sums, sums of squares, filled cells, cells other than 0
+    rows: Indices
+    labels: Sequence[str]
+    values: Floats  # (suspects, columns)
+    above: Floats  # (suspects, 4, columns)
+
+    @classmethod
+    def of(cls, table: Table, at_end: bool = True) -> Ledger:
+        labels = _labels(table) | (_unlabelled_last_row(table) if at_end else {})
+        rows = np.array(sorted(labels), dtype=np.int64)
+        names = dict.fromkeys(table.names[:_NUMBER_COLUMNS] + table.names[-_NUMBER_COLUMNS:])
+        values = np.zeros((len(rows), len(names)))
+        sums = np.zeros((len(rows) + 1, 4, len(names)))
+        for position, name in enumerate(names):
+            numbers = _numbers(table, name)
+            values[:, position] = numbers[rows]
+            with np.errstate(all="ignore"):
+                running = _tallied(np.append(np.nan, numbers)).cumsum(axis=1)
+            sums[:, :, position] = running[:, [*rows, table.n_rows]].T
+        return cls(
+            table.n_rows, sums[-1], rows, [labels[r] for r in rows], values, sums[:-1]
+        )._few()
+
+    def __add__(self, below: Ledger) -> Ledger:
+        with np.errstate(all="ignore"):
+            return Ledger(
+                self.n_rows + below.n_rows,
+                self.tally + below.tally,
+                np.append(self.rows, self.n_rows + below.rows),
+                [*self.labels, *below.labels],
+                np.vstack([self.values, below.values]),
+                np.vstack([self.above, self.tally + below.above]),
+            )._few()
+
+    def totals(self) -> dict[int, str]:
+        """The labels of the rows that do sum up others, by row."""
+        n = len(self.rows)
+        with np.errstate(all="ignore"):
+            found = self._summing_above(set(), lenient=True)
+            upside_down = self._reversed()._summing_above({n - 1 - i for i in found})
+            if len(upside_down) > len(found):
+                found = self._summing_above({n - 1 - i for i in upside_down}, lenient=True)
+        # Minimum, Median and the like cannot be checked, but they follow a total to the end.
+        last_rows = np.flatnonzero(self.n_rows - self.rows == n - np.arange(n)).tolist()
+        found |= set(range(min(found.intersection(last_rows), default=n), n))
+        return {int(self.rows[i]): self.labels[i] for i in sorted(found)}
+
+    def _summing_above(self, known: set[int], lenient: bool = False) -> set[int]:
+        """The `known` suspects, and those that sum up a run of rows that ends just above them."""
+        left_out = np.zeros_like(self.tally)
+        starts, after_suspect = [left_out], left_out
+        found: dict[int, int] = {}
+        credit = Counter[str]()
+        for i, label in enumerate(self.labels):
+            is_last = lenient and self.n_rows - self.rows[i] == len(self.rows) - i
+            if i not in known and credit[label] < -_MANY_TERMS and not is_last:
+                continue
+            data, own = self.above[i] - left_out, _tallied(self.values[i])
+            runs = data - np.array([starts[0], after_suspect, *starts[-_OPEN_GROUPS:]])
+            n_terms = _MANY_TERMS if i in known else _terms(label, self.values[i], runs, is_last)
+            credit[label] += 1 if n_terms else -1
+            if n_terms:
+                found[i], left_out = n_terms, left_out + own
+                starts.append(data)
+            else:
+                after_suspect = data + own
+        # Among many rows of one level, a few match by chance.
+        kept = {
+            i
+            for i, n_terms in found.items()
+            if credit[self.labels[i]] > 0
+            or (n_terms >= _MANY_TERMS and self.rows[i] == self.n_rows - 1)
+        }
+        return known | kept if any(found[i] > 1 for i in kept) else known
+
+    def _reversed(self) -> Ledger:
+        below = self.tally - self.above - _tallied(self.values).swapaxes(0, 1)
+        rows = self.n_rows - 1 - self.rows
+        return Ledger(
+            self.n_rows, self.tally, rows[::-1], self.labels[::-1], self.values[::-1], below[::-1]
+        )
+
+    def _few(self) -> Ledger:
+        if len(self.rows) <= _MOST_SUSPECTS:
+            return self
+        ends = [0, -1]
+        labels = [self.labels[i] for i in ends]
+        return replace(
+            self,
+            rows=self.rows[ends],
+            labels=labels,
+            values=self.values[ends],
+            above=self.above[ends],
+        )
+
+
+def _terms(label: str, values: Floats, runs: Floats, is_last: bool) -> int:
+    """How many cells the row sums up or averages in one of these runs; 0 if its label is wrong."""
+    sums, squares, filled, terms = runs.swapaxes(0, 1)
+    used = np.abs(values) > 0
+    margin = _TOLERANCE * np.abs(values)
+    varies = squares * filled > (1 + 1e-9) * sums**2
+    is_mean = used & varies & (np.abs(sums / filled - values) <= 2 * margin)
+    is_sum = used & (np.abs(sums - values) <= margin)
+    most = 2 * (is_sum | is_mean).sum(axis=1) >= used.sum()
+    n_summed = (terms * is_sum).max(axis=1)
+    if _OTHER.fullmatch(label):
+        return 0
+    if _MEAN.search(label):
+        counts = (filled * is_mean).max(axis=1)
+        holds = most & (counts >= _MANY_TERMS)
+    elif label:
+        counts, holds = n_summed, most | (n_summed >= (2 if is_last else _MANY_TERMS))
+    else:
+        counts, holds = n_summed, (is_sum == used).all(axis=1) & (n_summed >= _MANY_TERMS)
+    return int((counts * holds).max())
+
+
+def _tallied(values: Floats) -> Floats:
+    filled = ~np.isnan(values)
+    values = np.where(filled, values, 0)
+    return np.stack([values, values**2, filled, values != 0])
+
+
+def _numbers(table: Table, name: str) -> Floats:
+    with suppress(Invalid):
+        text = table.column(name).text_series
+        if text is None or text.head(_EDGE_ROWS).str.contains(r"^\D{0,5}\d").any():
+            return table.numbers(name)
+    return np.full(table.n_rows, np.nan)
+
+
+def _label_columns(table: Table) -> list[pl.Series]:
+    columns = []
+    for name in table.names[:_LABEL_COLUMNS]:
+        with suppress(Invalid):
+            columns.append(table.column(name).text_series)
+    return [text for text in columns if text is not None]
+
+
+def _is_label(text: pl.Series) -> pl.Series:
+    return text.str.contains(_LABEL) & (text.str.len_bytes() <= _LONGEST_LABEL)
+
+
+def _labels(table: Table) -> dict[int, str]:
+    labels: dict[int, str] = {}
+    for text in reversed(_label_columns(table)):
+        rows = _is_label(text).arg_true()
+        labels.update(zip(rows.to_list(), text.gather(rows).str.strip_chars(), strict=True))
+    return labels
+
+
+def _unlabelled_last_row(table: Table) -> dict[int, str]:
+    with suppress(Invalid, IndexError):
+        if table.column(table.names[0]).cells[-1] in (None, ""):
+            return {table.n_rows - 1: _labels(table.take(slice(-1, None))).get(0, "")}
+    return {}
+
+
+def _has_suspect_at_edge(table: Table) -> bool:
+    import polars as pl
+
+    columns = _label_columns(table)
+    if table.n_rows > 2 * _EDGE_ROWS:
+        columns = [end for text in columns for end in (text[:_EDGE_ROWS], text[-_EDGE_ROWS:])]
+    labelled = bool(columns) and pl.concat(columns).str.contains(_LABEL).any()
+    return labelled or bool(_unlabelled_last_row(table))
