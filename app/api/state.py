@@ -25,14 +25,15 @@ from app.settings import Settings
 from app.system.cores import available_cores
 from app.system.files import Scratch
 from app.workers.budget import MemoryBudget
-from app.workers.pool import WorkerPool, WorkQueue
+from app.workers.pool import WorkerPool
+from app.workers.queues import WorkQueue
 
 T = TypeVar("T")
 log = logging.getLogger("ridged")
 
 CLEANUP_SECONDS = 600
-BUSY_PREDICTIONS = 100  # In a second. From then on, heavy fits give way.
-# These threads mostly wait for the disk; `Service.computing` bounds those that compute.
+BUSY_PREDICTIONS = 100  # In a second. While that lasts, heavy fits leave each server a core.
+# These threads mostly wait for the disk; `ServerState.computing` bounds those that compute.
 THREADS = 32
 BATCHES_RUNNING, BATCHES_WAITING = 2, 256
 
@@ -48,9 +49,7 @@ class ServerState:
             MemoryBudget(shared, settings.work_memory, settings.small_work_memory)
         )
         self.jobs = JobManager(settings, self.pool, self._note_end)
-        self.batches = WorkQueue(
-            "batch", running=BATCHES_RUNNING, waiting=BATCHES_WAITING, is_slow=True
-        )
+        self.batches = WorkQueue("batch", running=BATCHES_RUNNING, waiting=BATCHES_WAITING)
         self.computing = asyncio.Semaphore(available_cores())
         self.metrics = Telemetry(shared)
         self.access_log = AccessLog()
@@ -82,7 +81,7 @@ class ServerState:
     def note_prediction(self) -> None:
         self._predictions_this_second += 1
         if self._predictions_this_second == BUSY_PREDICTIONS:
-            self.pool.deprioritize(self.jobs.heavy)
+            self.pool.confine(self.jobs.heavy, n_spared=self.settings.workers)
 
     def check_ready(self) -> None:
         if not os.access(self.registry.root, os.R_OK | os.X_OK):
@@ -102,6 +101,8 @@ class ServerState:
         while True:
             try:
                 await self.pool.reap_idle()
+                if self._predictions_this_second < BUSY_PREDICTIONS:
+                    self.pool.confine(self.jobs.heavy, n_spared=0)
                 self._predictions_this_second = 0
                 self.bodies.drop_idle()
                 self.publish_gauges()

@@ -12,7 +12,8 @@ from app.jobs.store import INTERRUPTED, JobLease, JobRecord, JobStore
 from app.jobs.task import FitRequest
 from app.registry.store import Registry
 from app.settings import Settings
-from app.workers.pool import WorkerPool, WorkQueue
+from app.workers.pool import WorkerPool
+from app.workers.queues import WorkQueue
 
 POLL_SECONDS = 0.05
 CANCEL_PATIENCE_SECONDS = 5
@@ -36,9 +37,9 @@ class JobManager:
         pool: WorkerPool,
         on_end: Callable[[JobRunner, BaseException | None, float], None],
     ) -> None:
-        self.quick = WorkQueue("quick", running=QUICK_RUNNING, waiting=QUICK_WAITING, is_slow=False)
-        self.heavy = WorkQueue(
-            "heavy", running=settings.max_fits, waiting=settings.max_queue, is_slow=True
+        self.heavy = WorkQueue("heavy", running=settings.max_fits, waiting=settings.max_queue)
+        self.quick = WorkQueue(
+            "quick", running=QUICK_RUNNING, waiting=QUICK_WAITING, overflow=self.heavy
         )
         self._registry = Registry(settings.models_dir)
         self.store = JobStore(self._registry)
@@ -55,7 +56,7 @@ class JobManager:
             lease = await self._lease(idempotency) if idempotency else None
             while isinstance(lease, JobRecord):
                 if lease.model is not None:
-                    return (await asyncio.to_thread(self._registry.open, lease.model)).record()
+                    return lease.reply or await asyncio.to_thread(self._record_of, lease.model)
                 await asyncio.sleep(POLL_SECONDS)  # Should the first request fail, this takes over.
                 lease = await self._lease(idempotency)
             run = JobRunner(request, queue, lease)
@@ -94,6 +95,10 @@ class JobManager:
         for run in self._runs:
             run.stop_reason = INTERRUPTED
         await asyncio.gather(*self._runs.values(), return_exceptions=True)
+
+    def _record_of(self, ref: str) -> dict[str, Any]:
+        """For a job that an earlier release stored, without its reply."""
+        return self._registry.open(ref).record()
 
     async def _queue(self, request: FitRequest) -> WorkQueue:
         return self.quick if await asyncio.to_thread(request.is_quick) else self.heavy

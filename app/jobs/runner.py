@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from app.registry.catalog import Version
 from app.registry.store import Registry, model_record
 from app.settings import Settings
 from app.workers.messages import Progress
-from app.workers.pool import WorkerPool, WorkQueue
+from app.workers.pool import WorkerPool
+from app.workers.queues import WorkQueue
 
 HEARTBEAT_SECONDS = 0.1
 
@@ -86,13 +88,15 @@ class JobRunner:
             staged.name,
             folder,
             newest=parent.number if parent else None,
-            announce=self._announce,
+            announce=partial(self._announce, staged),
         )
 
-    def _announce(self, version: Version) -> None:
+    def _announce(self, staged: Staged, version: Version) -> None:
         """Lets a retry find the version, should this process die right after storing it."""
         if self.lease is not None:
             self.lease.record.announced = str(version)
+            if self.lease.record.fingerprint is not None:
+                self.lease.record.reply = model_record(version, staged.provenance, staged.record)
             self.lease.save(durable=True)
 
     async def _finish(self, outcome: Version | Exception) -> None:

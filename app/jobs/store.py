@@ -44,6 +44,7 @@ class Job(BaseModel):
 class JobRecord(Job):
     fingerprint: str | None = None  # Of the request, if it had an Idempotency-Key.
     announced: str | None = None  # The version that the job was about to add.
+    reply: dict[str, Any] | None = None  # Its record, for a repeat: the version may be deleted.
 
     def public(self) -> dict[str, Any]:
         return self.model_dump(include=set(Job.model_fields))

@@ -10,6 +10,7 @@ import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from app.errors import NotFound
 from app.registry.catalog import Version
@@ -28,6 +29,7 @@ class Resolution:
     # a resolution is trusted only if it was made a tick or more after that ctime was first seen.
     tick_ends: float
     trusted: bool
+    began: float
 
 
 class ModelCache:
@@ -38,12 +40,16 @@ class ModelCache:
         self._registry = registry
         self._capacity = capacity
         self._resolutions: dict[str, Resolution] = {}
+        self._resolving: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._models: OrderedDict[Version, StoredModel] = OrderedDict()
         self._loading: dict[Version, asyncio.Task[StoredModel]] = {}
 
     async def get(self, ref: str) -> StoredModel:
         while True:
-            version = self._resolve(ref)
+            known = self._resolutions.get(ref)
+            if known is None or not known.trusted or _ctime(known.folder) != known.ctime:
+                known = await self._resolve(ref)
+            version = known.version
             if (stored := self._models.get(version)) is not None:
                 self._models.move_to_end(version)
                 return stored
@@ -52,22 +58,26 @@ class ModelCache:
             with suppress(NotFound):  # Deleted since: the ref means another version now, or none.
                 return await asyncio.shield(self._loading[version])
 
-    def _resolve(self, text: str) -> Version:
-        known = self._resolutions.get(text)
-        if known is not None and known.trusted and _ctime(known.folder) == known.ctime:
-            return known.version
-        ref = Ref.parse(text)
-        folder = str(self._registry.root / ref.name)
-        ctime, now = _ctime(folder), time.monotonic()
-        seen_before = known is not None and known.ctime == ctime
-        tick_ends = known.tick_ends if known and seen_before else now + _tick(ctime)
-        version = self._registry.resolve(ref)
+    async def _resolve(self, text: str) -> Resolution:
+        """Lists the name's folder in a thread, once for all the requests that came before that."""
+        ref, asked = Ref.parse(text), time.monotonic()
+        async with self._resolving.setdefault(ref.name, asyncio.Lock()):
+            known = self._resolutions.get(text)
+            if known is not None and known.began > asked:
+                return known
+            folder = str(self._registry.root / ref.name)
+            ctime, now = _ctime(folder), time.monotonic()
+            seen_before = known is not None and known.ctime == ctime
+            tick_ends = known.tick_ends if known and seen_before else now + _tick(ctime)
+            version = await asyncio.to_thread(self._registry.resolve, ref)
         if known is not None and known.version != version:
             self._drop(known.version)  # Most likely it has been superseded for good.
         if len(self._resolutions) >= MAX_REFS:
             self._resolutions.clear()
-        self._resolutions[text] = Resolution(folder, ctime, version, tick_ends, now > tick_ends)
-        return version
+        self._resolutions[text] = Resolution(
+            folder, ctime, version, tick_ends, now > tick_ends, now
+        )
+        return self._resolutions[text]
 
     async def _load(self, version: Version) -> StoredModel:
         try:

@@ -11,10 +11,11 @@ from pydantic import BaseModel, ValidationError
 
 from app.errors import Damaged, NotFound
 from app.registry.refs import Ref
-from app.system.files import replace_file
+from app.system.files import replace_file, sync
 
 NAME_FILE = "name.json"
 DELETED = ".deleted"
+REMOVED = ".removed"
 VERSION_FOLDER = re.compile(rf"([1-9][0-9]{{0,17}})({re.escape(DELETED)})?")
 
 
@@ -58,6 +59,7 @@ class Entry:
     folder: Path
     versions: list[int]
     deleted: list[int]  # Versions whose folders have yet to be removed.
+    removed: list[str]  # Aliases marked as gone, though `name.json` may still list them.
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -66,14 +68,31 @@ class Entry:
             children = os.listdir(folder)  # noqa: PTH208 (a Path for each version is slow)
         found = [match for child in children if (match := VERSION_FOLDER.fullmatch(child))]
         versions = sorted(int(match[1]) for match in found if not match[2])
-        return cls(folder, versions, [int(match[1]) for match in found if match[2]])
+        deleted = [int(match[1]) for match in found if match[2]]
+        removed = [child.removesuffix(REMOVED) for child in children if child.endswith(REMOVED)]
+        return cls(folder, versions, deleted, removed)
 
     @property
     def name(self) -> str:
         return self.folder.name
 
     def state(self) -> NameState:
-        return NameState.read(self.folder / NAME_FILE)
+        state = NameState.read(self.folder / NAME_FILE)
+        for alias in self.removed:
+            state.aliases.pop(alias, None)
+        return state
+
+    def mark_removed(self, alias: str) -> None:
+        """An empty file needs no space, so this works on a full disk."""
+        (self.folder / f"{alias}{REMOVED}").touch()
+        sync(self.folder)
+
+    def save(self, state: NameState) -> None:
+        """Write `state`, which takes the place of the marks too."""
+        state.write(self.folder / NAME_FILE)
+        for alias in self.removed:
+            (self.folder / f"{alias}{REMOVED}").unlink()
+            sync(self.folder)
 
     def number_of(self, ref: Ref) -> int:
         """The existing version that `ref` means."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from app.errors import Conflict, Damaged, NotFound
 from app.model.model import Model
-from app.registry.catalog import DELETED, NAME_FILE, Entry, NameState, Version
+from app.registry.catalog import DELETED, Entry, NameState, Version
 from app.registry.codec import size
 from app.registry.format import Provenance, UnknownFormat, read_provenance, read_version
 from app.registry.migrations import migrated
@@ -169,7 +169,7 @@ class Registry:
             state = entry.state()
             previous = state.aliases.get(alias)
             state.aliases[alias] = entry.number_of(Ref(name, number))
-            state.write(entry.folder / NAME_FILE)
+            entry.save(state)
         return previous
 
     def remove_alias(self, name: str, alias: str) -> int:
@@ -179,9 +179,11 @@ class Registry:
             state = entry.state()
             if checked_name(alias) not in state.aliases:
                 raise NotFound(f"Model '{name}' has no alias '{alias}'. GET /models lists them.")
-            previous = state.aliases.pop(alias)
-            state.write(entry.folder / NAME_FILE)
-        return previous
+            entry.mark_removed(alias)
+            with suppress(OSError):  # On a full disk, the mark stays until the next change.
+                marked = self.entry(name)
+                marked.save(marked.state())
+        return state.aliases[alias]
 
     @contextmanager
     def _locked(self, name: str) -> Iterator[Entry]:
@@ -200,7 +202,7 @@ class Registry:
             state = entry.state()
             state.last_version = self._last_used(entry)
             if entry.versions:
-                state.write(entry.folder / NAME_FILE)
+                entry.save(state)
             else:
                 self._retired(entry.name).parent.mkdir(exist_ok=True)
                 state.write(self._retired(entry.name))

@@ -16,11 +16,14 @@ class MemoryBudget:
     limit: int
     small_extra: int  # Beyond `limit`, for reservations that are no larger than it.
 
+    def has_room(self, n_bytes: int, beside: int) -> bool:
+        extra = self.small_extra if n_bytes <= self.small_extra else 0
+        return beside + n_bytes <= self.limit + extra
+
     def try_reserve(self, n_bytes: int) -> bool:
         """Set this process's reservation to `n_bytes`, if the others leave room."""
-        limit = self.limit + (self.small_extra if n_bytes <= self.small_extra else 0)
         with lock(self.folder / "lock"):
-            if self.total(without=os.getpid()) + n_bytes > limit:
+            if not self.has_room(n_bytes, beside=self.total(without=os.getpid())):
                 return False
             self.release(os.getpid())
             (self.folder / f"{os.getpid()}-{n_bytes}").touch()

@@ -8,14 +8,12 @@ import queue
 import signal
 import socket
 import threading
-import time
 import traceback
 from collections.abc import Callable
 
 from app.errors import RidgedError, Unexpected, explain
-from app.workers.budget import MemoryBudget
-from app.workers.messages import LENGTH, Call, Progress, Reply, frame
-from app.workers.monitor import BudgetedMonitor, MemoryBusy
+from app.workers.messages import LENGTH, Call, Deferred, Progress, Reply, frame
+from app.workers.monitor import BudgetedMonitor
 
 PRELOADED = ("app.jobs.task", "app.training.fit", "app.tables.io.delimited")
 
@@ -53,30 +51,16 @@ def _listen(server: socket.socket, calls: queue.SimpleQueue[bytes]) -> None:
 
 
 def _answer(call: Call, send: Callable[[Progress], None]) -> Reply:
-    """Run `call`. One that finds the memory taken starts over once it is free.
-
-    Waiting while holding its data instead, two calls could wait for each other for ever.
-    """
-    reserved = 0
-    while True:
-        monitor = BudgetedMonitor(call.budget, send, reserved)
-        try:
-            return Reply(call.function(monitor, *call.arguments))
-        except MemoryBusy as busy:
-            reserved = busy.needed
-        except BaseException as error:  # A panic in a Rust library is not an Exception.
-            return Reply(error=_portable(error))
-        finally:
-            call.budget.release(os.getpid())
-        monitor.report("waiting for memory", 0)
-        _wait_for(call.budget, reserved)
-        monitor.report("reading", 0)
-
-
-def _wait_for(budget: MemoryBudget, n_bytes: int) -> None:
-    gc.collect()
-    while not budget.try_reserve(n_bytes):
-        time.sleep(0.05)
+    monitor = BudgetedMonitor(call.budget, send, call.must_be_quick)
+    try:
+        monitor.book(call.needed)
+        return Reply(call.function(monitor, *call.arguments))
+    except Deferred as deferred:
+        return Reply(error=deferred.with_traceback(None))
+    except BaseException as error:  # A panic in a Rust library is not an Exception.
+        return Reply(error=_portable(error))
+    finally:
+        call.budget.release(os.getpid())
 
 
 def _portable(error: BaseException) -> RidgedError:

@@ -6,24 +6,21 @@ from collections.abc import Callable
 from app.errors import TooLarge
 from app.system.monitor import Monitor
 from app.workers.budget import MemoryBudget
-from app.workers.messages import Progress
+from app.workers.messages import MemoryBusy, Outgrown, Progress
 
 REPORT_INTERVAL = 0.1
-
-
-class MemoryBusy(BaseException):
-    """Other tasks hold memory that this one needs. It unwinds the task, like an interrupt."""
-
-    def __init__(self, needed: int) -> None:
-        self.needed = needed
+# A solver that needs more memory than this takes over a second, perhaps without a report.
+QUICK_SECONDS, QUICK_BYTES = 1, 64 * 2**20
 
 
 class BudgetedMonitor(Monitor):
     def __init__(
-        self, budget: MemoryBudget, send: Callable[[Progress], None], reserved: int
+        self, budget: MemoryBudget, send: Callable[[Progress], None], must_be_quick: bool = False
     ) -> None:
         super().__init__(budget.limit)
-        self._reserved = reserved
+        self._reserved = 0
+        self._must_be_quick = must_be_quick
+        self._began = time.monotonic(), time.process_time()
         self._budget = budget
         self._send = send
         self._held = 0
@@ -35,6 +32,10 @@ class BudgetedMonitor(Monitor):
         if stage != self._stage or now - self._reported_at > REPORT_INTERVAL:
             self._stage, self._reported_at = stage, now
             self._send(Progress(stage, float(progress)))
+            # A busy machine lengthens the one time, and many threads the other.
+            spent = min(now - self._began[0], time.process_time() - self._began[1])
+            if self._must_be_quick and spent > QUICK_SECONDS and progress < 1:
+                raise Outgrown
 
     def hold(self, n_bytes: int, what: str) -> None:
         """Book memory for `what`, which the task keeps to its end; a solver gets what is left."""
@@ -46,13 +47,16 @@ class BudgetedMonitor(Monitor):
             )
         self.memory -= n_bytes
         self._held += n_bytes
-        self._book(self._held)
+        self.book(self._held)
 
     def reserve(self, n_bytes: int) -> None:
         super().reserve(n_bytes)
-        self._book(self._held + int(n_bytes))
+        self.book(self._held + int(n_bytes))
 
-    def _book(self, total: int) -> None:
+    def book(self, total: int) -> None:
+        """Raise this task's share of the budget to `total` bytes."""
+        if self._must_be_quick and total > QUICK_BYTES:
+            raise Outgrown
         if total > self._reserved:
             if not self._budget.try_reserve(total):
                 raise MemoryBusy(total)

@@ -1,53 +1,26 @@
-"""Warm worker processes, and the queues in front of them."""
+"""Warm worker processes, which take tasks from the queues."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from app.errors import Unavailable
 from app.workers.budget import MemoryBudget
-from app.workers.messages import Call, Progress
+from app.workers.messages import Call, MemoryBusy, Outgrown, Progress
 from app.workers.process import WorkerDied, WorkerProcess
+from app.workers.queues import WorkQueue
 
 T = TypeVar("T")
 log = logging.getLogger("ridged")
 
 SPARE_SECONDS = 120
 LONG_TASK_SECONDS = 1
+MEMORY_POLL_SECONDS = 0.05
 # Allocators may keep what a large task freed; such a worker is replaced at the next lull.
 BLOATED_BYTES = 128 * 2**20
 BLOATED_SECONDS = 5
-
-
-class WorkQueue:
-    """A queue of one kind of work, which never waits behind another kind."""
-
-    def __init__(self, name: str, *, running: int, waiting: int, is_slow: bool) -> None:
-        self.name = name
-        self.is_slow = is_slow
-        self.turn = asyncio.Semaphore(running)
-        self.admitted = 0
-        self._capacity = running + waiting
-
-    @property
-    def is_full(self) -> bool:
-        return self.admitted >= self._capacity
-
-    @contextmanager
-    def place(self) -> Iterator[None]:
-        if self.is_full:
-            raise Unavailable(
-                f"The queue of {self.name} work is full, with {self.admitted} tasks. "
-                "Send the request again after Retry-After seconds."
-            )
-        self.admitted += 1
-        try:
-            yield
-        finally:
-            self.admitted -= 1
 
 
 class WorkerPool:
@@ -61,6 +34,7 @@ class WorkerPool:
         self._starting: set[asyncio.Task[None]] = set()
         self._waiting = 0
         self._changed = asyncio.Event()
+        self._booked, self._booked_at = 0, 0.0
 
     async def run(
         self,
@@ -69,34 +43,34 @@ class WorkerPool:
         *arguments: Any,
         on_progress: Callable[[Progress], None] = lambda _: None,
     ) -> T:
-        """`function(monitor, *arguments)`, from a worker. Cancelling this kills the worker."""
-        call = Call(function, arguments, self.budget)
-        async with queue.turn:
-            while True:
-                worker = await self._take()
-                if queue.is_slow and not self._idle and not self._starting:
-                    self._start_one()
-                try:
-                    result: T = await self._run_on(worker, queue, call, on_progress)
+        """`function(monitor, *arguments)`, from a worker. Cancelling this kills the worker.
+
+        A task that waits for memory holds no turn, worker or data, so it holds nothing else up.
+        """
+        needed = 0
+        while True:
+            call = Call(function, arguments, self.budget, needed, queue.is_quick)
+            try:
+                async with queue.turn:
+                    result: T = await self._run_on_any(queue, call, on_progress)
                     return result
-                except WorkerDied as death:
-                    log.warning("Worker %d died.", worker.process.pid)
-                    if death.had_begun:
-                        raise Unavailable(
-                            "The worker process died during this request, perhaps killed for lack "
-                            "of memory. Nothing was stored. Send the request again, and lower "
-                            "RIDGED_MEMORY if it recurs."
-                        ) from None
+            except Outgrown:
+                assert queue.overflow is not None
+                queue = queue.overflow
+                on_progress(Progress("queued", 0))
+            except MemoryBusy as busy:
+                needed = busy.needed
+                on_progress(Progress("waiting for memory", 0))
+                await self._wait_for_memory(needed)
 
-    def deprioritize(self, queue: WorkQueue) -> None:
-        """Leave the long tasks of `lane` only the time that nothing else wants.
+    def confine(self, queue: WorkQueue, n_spared: int) -> None:
+        """Keep the long tasks of `queue` off `n_spared` cores; with 0, let them back on.
 
-        A lower priority alone still lets them hold a core for milliseconds at a time. This is not
-        the rule from the start, because on a machine that is busy with other things they starve.
+        A lower priority alone still lets them hold every core for milliseconds at a time.
         """
         for worker, (its_queue, since) in self._busy.items():
             if its_queue is queue and time.monotonic() - since > LONG_TASK_SECONDS:
-                worker.deprioritize()
+                worker.spare_cores(n_spared)
 
     async def reap_idle(self) -> None:
         """Replace dead and bloated workers, and let spare ones go. Call it every second."""
@@ -117,6 +91,32 @@ class WorkerPool:
         stopping = [*self._starting, *(worker.kill() for worker in self._idle)]
         await asyncio.gather(*stopping, return_exceptions=True)
 
+    async def _wait_for_memory(self, n_bytes: int) -> None:
+        while True:
+            await asyncio.sleep(MEMORY_POLL_SECONDS)
+            if time.monotonic() - self._booked_at > MEMORY_POLL_SECONDS:  # One look serves all.
+                self._booked, self._booked_at = self.budget.total(), time.monotonic()
+            if self.budget.has_room(n_bytes, beside=self._booked):
+                return
+
+    async def _run_on_any(
+        self, queue: WorkQueue, call: Call, on_progress: Callable[[Progress], None]
+    ) -> Any:
+        while True:
+            worker = await self._take()
+            if not (queue.is_quick or self._idle or self._starting):
+                self._start_one()
+            try:
+                return await self._run_on(worker, queue, call, on_progress)
+            except WorkerDied as death:
+                log.warning("Worker %d died.", worker.process.pid)
+                if death.had_begun:
+                    raise Unavailable(
+                        "The worker process died during this request, perhaps killed for lack "
+                        "of memory. Nothing was stored. Send the request again, and lower "
+                        "RIDGED_MEMORY if it recurs."
+                    ) from None
+
     async def _run_on(
         self,
         worker: WorkerProcess,
@@ -133,13 +133,11 @@ class WorkerPool:
             raise
         finally:
             del self._busy[worker]
-        if queue.is_slow:
+        if not queue.is_quick:
             worker.slow_task_ended = time.monotonic()
-        if worker.is_deprioritized:
-            await worker.kill()
-        else:
-            self._idle.append(worker)
-            self._changed.set()
+        worker.spare_cores(0)
+        self._idle.append(worker)
+        self._changed.set()
         if outcome.error is not None:
             raise outcome.error
         return outcome.result

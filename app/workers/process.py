@@ -16,7 +16,7 @@ import psutil
 
 from app.workers.messages import LENGTH, Call, Progress, Reply, frame
 
-NICENESS = 10
+NICENESS = 10  # On a core that a server process wants too, this is a share of about a tenth.
 
 
 class WorkerDied(Exception):
@@ -32,7 +32,7 @@ class WorkerProcess:
     idle_since: float = field(default_factory=time.monotonic)
     warm_size: int = 0
     slow_task_ended: float = 0
-    is_deprioritized: bool = False
+    n_spared: int = 0
 
     @classmethod
     async def start(cls) -> Self:
@@ -67,13 +67,15 @@ class WorkerProcess:
         except psutil.NoSuchProcess:
             return 0
 
-    def deprioritize(self) -> None:
-        """On Linux, run only on cores that are otherwise idle. Only root could undo this."""
-        if sys.platform == "linux" and not self.is_deprioritized:
-            self.is_deprioritized = True
-            with suppress(OSError, psutil.Error):
+    def spare_cores(self, count: int) -> None:
+        """On Linux, stay off `count` of the server's cores, but never off more than half."""
+        if sys.platform == "linux" and count != self.n_spared:
+            self.n_spared = count
+            cores = sorted(os.sched_getaffinity(0))
+            with suppress(psutil.Error):
                 for thread in psutil.Process(self.process.pid).threads():
-                    os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
+                    with suppress(OSError):  # The thread has ended.
+                        os.sched_setaffinity(thread.id, cores[min(count, len(cores) // 2) :])
 
     async def run(self, call: Call, on_progress: Callable[[Progress], None]) -> Reply:
         if self.writer.is_closing():

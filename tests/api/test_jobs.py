@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import socket
 import sys
@@ -85,13 +86,20 @@ def test_heavy_fits_queue_and_small_work_passes_them(narrow):
     assert not list((narrow.models_dir / ".staging").iterdir())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has an idle priority.")
-def test_a_long_fit_gives_way_to_a_stream_of_predictions(narrow):
+@pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="It needs cores to choose."
+)
+def test_a_long_fit_leaves_a_core_to_a_stream_of_predictions_while_that_lasts(narrow):
     body = json.dumps({"model": fit(narrow.client, LINE)["model"], "X": [[3]]}).encode()
     head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n" % len(body)
     location = start_job(narrow.client, endless("long"))
     worker = busy_worker(narrow)
-    assert os.sched_getscheduler(worker.pid) != os.SCHED_IDLE
+    cores = os.sched_getaffinity(0)
+
+    def cores_of_the_fit() -> set[int]:
+        return set().union(*(os.sched_getaffinity(thread.id) for thread in worker.threads()))
+
+    assert cores_of_the_fit() == cores
 
     def gave_way_to_a_burst() -> bool:
         with socket.create_connection(("127.0.0.1", narrow.port), timeout=60) as connection:
@@ -99,11 +107,31 @@ def test_a_long_fit_gives_way_to_a_stream_of_predictions(narrow):
             connection.sendall((head + b"\r\n" + body) * 199 + last)
             with connection.makefile("rb") as replies:
                 assert replies.read().count(b"HTTP/1.1 200") == 200
-        return os.sched_getscheduler(worker.pid) == os.SCHED_IDLE
+        return len(cores_of_the_fit()) == len(cores) - 1
 
     wait_until(gave_way_to_a_burst, "the fit to give way")
+    assert os.sched_getscheduler(worker.pid) == os.SCHED_OTHER  # Which always gets its share.
+    wait_until(lambda: cores_of_the_fit() == cores, "the fit to get its core back")
     narrow.client.delete(location)
     await_job(narrow.client, location, "cancelled")
+
+
+def test_small_fits_that_turn_out_slow_leave_the_quick_lane(narrow):
+    client, rng = narrow.client, random.Random(0)
+    words = ["".join(rng.choices("abcdefghijklmnop", k=6)) for _ in range(5000)]
+    notes = [" ".join(rng.choices(words, k=8)) for _ in range(3000)]
+    table = {"X": {"note": notes}, "y": [f"class {row % 100}" for row in range(3000)]}
+    blocker = start_job(client, endless("blocker"))
+    await_job(client, blocker, "running")
+    slow = [start_job(client, table) for _ in range(3)]
+    assert metric(client, "ridged_tasks", lane="quick") == 3
+
+    fit(client, LINE)
+    for location in slow:
+        await_job(client, location, "running")
+        wait_until(lambda at=location: client.get(at).json()["stage"] == "queued", "the heavy lane")
+    for location in (*slow, blocker):
+        assert client.delete(location).json()["status"] == "cancelled"
 
 
 def test_a_fit_stops_when_its_client_leaves(narrow):
@@ -182,6 +210,13 @@ class TestIdempotency:
         location = start_job(client, LINE, **key)
         assert start_job(client, LINE, **key) == location
         assert fit(client, LINE, headers=key)["model"] == client.get(location).json()["model"]
+
+    def test_a_repeat_answers_as_at_first_and_stores_nothing_once_the_model_is_gone(self, client):
+        body, key = {"name": new_name(), **LINE}, {"Idempotency-Key": new_name()}
+        first = fit(client, body, headers=key)
+        client.delete(f"/models/{first['model']}").raise_for_status()
+        assert fit(client, body, headers=key) == first
+        refusal(client.get(f"/models/{first['name']}"), 404)
 
     def test_a_form_repeats_whatever_its_boundary(self, client):
         form = {"files": {"file": ("t.csv", b"x,y\n0,1\n1,2\n2,2\n")}, "data": {"target": "y"}}

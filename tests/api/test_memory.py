@@ -3,7 +3,7 @@
 import io
 import json
 import re
-import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,12 @@ import pyarrow.parquet
 import pytest
 
 from tests.support.requests import (
+    ASYNC,
     LINE,
-    await_job,
     endless,
     fit,
     metric,
-    predict,
     refusal,
-    start_job,
 )
 from tests.support.server import wait_until
 
@@ -134,18 +132,17 @@ def test_work_that_can_never_fit_is_refused(small):
     assert "RIDGED_MEMORY" in refusal(small.client.post("/fit", content=zeros), 413)
 
 
+def start_hungry_job(client, name: str) -> str:
+    """An endless fit that books over half of MEMORY."""
+    body = json.dumps(endless(name)).ljust(MEMORY // 6).encode()
+    return client.post("/fit", content=body, headers=ASYNC).headers["location"]
+
+
 def test_a_fit_waits_for_memory_while_small_ones_go_on(small):
     client = small.client
-
-    def start_hungry_job(name: str) -> str:
-        body = json.dumps(endless(name)).ljust(MEMORY // 6).encode()
-        return client.post("/fit", content=body, headers={"Prefer": "respond-async"}).headers[
-            "location"
-        ]
-
-    first = start_hungry_job("first")
+    first = start_hungry_job(client, "first")
     wait_until(lambda: metric(client, "ridged_memory_reserved_bytes") >= MEMORY // 2, "a booking")
-    second = start_hungry_job("second")
+    second = start_hungry_job(client, "second")
     wait_until(lambda: client.get(second).json()["stage"] == "waiting for memory", "a wait")
     fit(client, LINE)
     client.delete(first)
@@ -153,14 +150,19 @@ def test_a_fit_waits_for_memory_while_small_ones_go_on(small):
     assert client.delete(second).json()["status"] == "cancelled"
 
 
-def test_an_unreachable_dask_scheduler_fails_only_fits_of_a_source(start_server, tmp_path):
-    pytest.importorskip("distributed")
-    (tmp_path / "t.csv").write_text("x,y\n0,1\n1,2\n2,2\n")
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        client = start_server(RIDGED_DATA_DIR=tmp_path, RIDGED_DASK_SCHEDULER=address).client
-        job = start_job(client, {"source": "t.csv", "target": "y"})
-        assert predict(client, fit(client, LINE)["model"]).status_code == 200
-        error = await_job(client, job, "failed")["error"]
-    assert error["status"] == 503 and "RIDGED_DASK_SCHEDULER" in error["detail"]
+def test_predictions_that_wait_for_memory_let_others_pass(small):
+    client, model = small.client, fit(small.client, LINE)["model"]
+    holder = start_hungry_job(client, "holder")
+    wait_until(lambda: metric(client, "ridged_memory_reserved_bytes") >= MEMORY // 2, "a booking")
+    question = json.dumps({"model": model, "X": [[4]]})
+    hungry, modest = (question.ljust(size).encode() for size in (MEMORY // 6, 2**19))
+    with ThreadPoolExecutor() as threads:
+        waiting = [threads.submit(client.post, "/predict", content=hungry) for _ in range(2)]
+        try:
+            wait_until(lambda: metric(client, "ridged_tasks", lane="batch") == 2, "two to wait")
+            replies = [client.post("/predict", content=modest)]
+            assert not any(each.done() for each in waiting)
+        finally:
+            client.delete(holder)
+    for reply in (*replies, *(each.result() for each in waiting)):
+        assert reply.json()["predictions"] == pytest.approx([13])

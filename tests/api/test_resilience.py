@@ -254,6 +254,7 @@ def test_a_full_disk_is_a_507_that_leaves_nothing_behind(start_server, tmp_path)
     server = start_server(wrapper, RIDGED_MODELS_DIR=models, TMPDIR=spool)
     client, inside = server.client, Path(f"/proc/{server.pid}/root{models}")
     fit(client, constant("kept", 1))
+    client.put("/models/kept/aliases/prod", json={"version": 1}).raise_for_status()
     files = sorted(inside.rglob("*"))
 
     refusal(client.post("/fit", json=large("big")), 507)
@@ -264,6 +265,9 @@ def test_a_full_disk_is_a_507_that_leaves_nothing_behind(start_server, tmp_path)
     with suppress(OSError):
         (inside / "ballast").write_bytes(bytes(2**20))
     refusal(client.post("/fit", json=constant("kept", 2)), 507)
+    refusal(client.delete("/models/kept:1"), 409)
+    assert client.delete("/models/kept/aliases/prod").json()["previous"] == 1
+    refusal(predict(client, "kept@prod"), 404)
     assert client.delete("/models/kept:1").status_code == 204
     (inside / "ballast").unlink()
     assert fit(client, constant("kept", 2))["version"] == 2

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from threading import get_ident
 
 import pytest
 
@@ -34,6 +35,18 @@ def test_a_delete_cut_short_still_retires_its_number(registry, add):
     assert add("m").number == 3
     registry.delete(Ref("m", 1))
     assert {path.name for path in (registry.root / "m").iterdir()} == {"3", "name.json"}
+
+
+def test_an_alias_that_is_only_marked_as_removed_is_gone_and_can_be_set_again(registry, add):
+    add("m"), add("m")
+    for alias in ("prod", "canary", "kept"):
+        registry.set_alias("m", alias, 1)
+    for alias in ("prod", "canary"):
+        registry.entry("m").mark_removed(alias)
+    assert registry.entry("m").state().aliases == {"kept": 1}
+    assert registry.set_alias("m", "prod", 2) is None
+    assert registry.entry("m").state().aliases == {"kept": 1, "prod": 2}
+    assert {path.name for path in (registry.root / "m").iterdir()} == {"1", "2", "name.json"}
 
 
 def test_strangers_in_the_registry_are_passed_over(registry, add):
@@ -77,6 +90,21 @@ def test_the_cache_keeps_the_most_recently_used_within_its_bytes(registry, add):
         assert await models.get("b") is not b
 
     asyncio.run(use())
+
+
+def test_the_cache_lists_a_folder_off_the_event_loop_and_not_for_each_request(
+    registry, add, monkeypatch
+):
+    add("m")
+    listers, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listers.append(get_ident()) or listdir(path))
+    models = ModelCache(registry, 2**30)
+
+    async def crowd() -> None:
+        await asyncio.gather(*(models.get("m") for _ in range(50)))
+
+    asyncio.run(crowd())
+    assert 1 <= len(listers) <= 2 and get_ident() not in listers
 
 
 def test_the_cache_sees_changes_within_one_tick_of_a_coarse_clock(registry, add, monkeypatch):

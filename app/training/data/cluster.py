@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from app.learning.data.sweep import Combine
 CONNECT_SECONDS = 5
 WAIT_FOR_WORKERS_SECONDS = 30
 TASKS_IN_FLIGHT = 256  # bounds the finished parts that wait to be combined
+VERSIONS = {"ridged": "app:__version__", "Dask": "distributed:__version__"}
 
 
 @contextmanager
@@ -34,14 +36,41 @@ def cluster(address: str) -> Iterator[Executor]:
             "The Dask scheduler at RIDGED_DASK_SCHEDULER cannot be reached. "
             "Start it, correct the address, or unset the variable to fit here."
         ) from None
+    except (TypeError, RuntimeError, ImportError) as error:
+        raise Unavailable(
+            f"Dask cannot connect to RIDGED_DASK_SCHEDULER ({error}). Correct the address. For "
+            "tls://, give Dask its certificates in the DASK_DISTRIBUTED__COMM__TLS__* variables."
+        ) from error
     try:
         with client:
+            _check_versions(client)
             yield partial(_run, client)
+            _check_versions(client)  # Workers may have joined since.
     except (KilledWorker, OSError, CancelledError) as error:
         raise Unavailable(
             f"The Dask cluster failed during the fit ({type(error).__name__}). "
             "Check that it has workers, and that they see the files at the same path."
         ) from error
+
+
+def _check_versions(client: Any) -> None:
+    """Other code would read or sum the rows in another way, or could not take the tasks at all."""
+    for package, name in VERSIONS.items():
+        ours = resolve_name(name)
+        try:  # A function of the standard library, which every node can load.
+            theirs = {"scheduler": client.run_on_scheduler(resolve_name, name)}
+        except (ImportError, AttributeError):
+            theirs = {"scheduler": None}
+        for address, version in client.run(resolve_name, name, on_error="return").items():
+            if not isinstance(version, OSError):  # Otherwise the worker has just left.
+                theirs[f"worker at {address}"] = version
+        for node, version in theirs.items():
+            if version != ours:
+                has = f"{package} {version}" if isinstance(version, str) else f"no {package}"
+                raise Unavailable(
+                    f"The Dask {node} has {has}, and this server has {ours}. Install the same "
+                    "version on the scheduler and on every worker."
+                )
 
 
 def _run(
@@ -57,7 +86,11 @@ def _run(
         # In a box, so that Dask does not take the partition's insides for a task graph.
         futures = client.map(_call, [partial(task, partition) for partition in batch], pure=False)
         for index in range(start, start + len(batch)):
-            part = _result(client, futures.pop(0), index / len(partitions))
+            try:
+                part = _result(client, futures.pop(0), index / len(partitions))
+            except Exception:
+                _check_versions(client)  # A worker that has joined since may be the cause.
+                raise
             total = combine(total, part) if index else copy.deepcopy(part)
     return total
 
