@@ -12,10 +12,12 @@ import traceback
 from collections.abc import Callable
 
 from app.errors import RidgedError, Unexpected, explain
+from app.system.memory import release_freed
 from app.workers.messages import LENGTH, Call, Deferred, Progress, Reply, frame
 from app.workers.monitor import BudgetedMonitor
 
 PRELOADED = ("app.jobs.task", "app.training.fit", "app.tables.io.delimited")
+LARGE_BYTES = 16 * 2**20  # What a smaller task frees is kept, for the next one to use.
 
 
 def main() -> None:
@@ -37,7 +39,7 @@ def main() -> None:
     while True:
         call = calls.get()
         send(Progress("reading", 0))
-        send(_answer(pickle.loads(call), send))
+        _answer(pickle.loads(call), send)
 
 
 def _listen(server: socket.socket, calls: queue.SimpleQueue[bytes]) -> None:
@@ -50,17 +52,19 @@ def _listen(server: socket.socket, calls: queue.SimpleQueue[bytes]) -> None:
         os._exit(0)
 
 
-def _answer(call: Call, send: Callable[[Progress], None]) -> Reply:
+def _answer(call: Call, send: Callable[[Progress | Reply], None]) -> None:
     monitor = BudgetedMonitor(call.budget, send, call.must_be_quick)
     try:
         monitor.book(call.needed)
-        return Reply(call.function(monitor, *call.arguments))
+        reply = Reply(call.function(monitor, *call.arguments))
     except Deferred as deferred:
-        return Reply(error=deferred.with_traceback(None))
+        reply = Reply(error=deferred.with_traceback(None))
     except BaseException as error:  # A panic in a Rust library is not an Exception.
-        return Reply(error=_portable(error))
-    finally:
-        call.budget.release(os.getpid())
+        reply = Reply(error=_portable(error))
+    call.budget.release(os.getpid())
+    send(reply)
+    if monitor.booked > LARGE_BYTES:
+        release_freed()
 
 
 def _portable(error: BaseException) -> RidgedError:

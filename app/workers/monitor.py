@@ -18,7 +18,7 @@ class BudgetedMonitor(Monitor):
         self, budget: MemoryBudget, send: Callable[[Progress], None], must_be_quick: bool = False
     ) -> None:
         super().__init__(budget.limit)
-        self._reserved = 0
+        self.booked = 0
         self._must_be_quick = must_be_quick
         self._began = time.monotonic(), time.process_time()
         self._budget = budget
@@ -57,7 +57,7 @@ class BudgetedMonitor(Monitor):
         """Raise this task's share of the budget to `total` bytes."""
         if self._must_be_quick and total > QUICK_BYTES:
             raise Outgrown
-        if total > self._reserved:
+        if total > self.booked:
             if not self._budget.try_reserve(total):
                 raise MemoryBusy(total)
-            self._reserved = total
+            self.booked = total
