@@ -8,20 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from app.errors import Invalid
 from app.tables.options import ReadOptions
-from app.tables.parsing.cells import Cell, Floats, Indices, quote
+from app.tables.parsing.cells import Cell, Floats, Indices, counted, quote
+from app.tables.parsing.missing import Marks, marks_of
 
 if TYPE_CHECKING:
     import polars as pl
 
 Cells: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pl.Series"
 Reader = TypeVar("Reader", bound=Callable[..., Any])
+
+_LISTED_ROWS = 9  # after the first
+_QUICKLY_PLACED = 20_000  # finding a row's line takes a pass over the rows above it
 
 
 def cached(read: Reader) -> Reader:
@@ -46,6 +50,12 @@ class Origin:
     all_text: bool = False  # the format has no types of its own, as in CSV
     decimal_marks: tuple[str, ...] = ()  # those the file leaves possible; none if it says nothing
     reread: Callable[[str], pl.Series] | None = None  # a column as text, if the reader typed it
+    delimiter: str | None = None  # of a text file
+    percent_cells: frozenset[str] = frozenset()  # columns of a workbook in a percentage format
+
+    @cached_property
+    def marks(self) -> Marks:
+        return marks_of(self.options.missing)
 
 
 @dataclass
@@ -102,6 +112,13 @@ class Column:
             return self._distinct_in_list(cells)
         return self._distinct_in_series(self.written if cells.dtype.is_numeric() else cells)
 
+    def head(self, n: int) -> list[Any]:
+        """The first cells, as Python values."""
+        cells = self.cells[:n]
+        if isinstance(cells, list):
+            return cells
+        return cells.tolist() if isinstance(cells, np.ndarray) else cells.to_list()
+
     def cache(self, read: Callable[[Column], Any], reading: Any) -> None:
         """Supply what a `cached` function would find, if it was found another way."""
         self.readings[read,] = reading
@@ -128,7 +145,18 @@ class Column:
         row = int(np.argmax(at_fault))
         cell = self.written[row]
         subject = "The empty cell" if cell is None else f"The value {quote(cell)}"
-        return Invalid(f"{subject} at {self.place(row)} {problem}")
+        return Invalid(f"{subject} at {self.place(row)} {problem}{self._others(at_fault)}")
+
+    def _others(self, at_fault: np.ndarray[Any, Any]) -> str:
+        others = np.flatnonzero(at_fault)[1:]
+        if not len(others):
+            return ""
+        numbers = [int(self.rows[row]) + 1 for row in others[:_LISTED_ROWS].tolist()]
+        places = [self.origin.place(number) for number in numbers if number < _QUICKLY_PLACED]
+        listed = (
+            f": {', '.join(places)}{' and others' * (len(places) < len(others))}" if places else ""
+        )
+        return f" The same holds for {counted(len(others), 'more row')}{listed}."
 
     @property
     @cached

@@ -16,15 +16,20 @@ from app.errors import Invalid, Notice
 from app.tables.column import Column, Origin
 from app.tables.limits import check_width
 from app.tables.parsing.cells import Floats, Indices, counted, key_of, normalize, quote, quote_list
-from app.tables.parsing.dates import read_dates
-from app.tables.parsing.numbers import EXACT_INTEGERS, is_number, read_numbers, read_plain_together
-from app.tables.parsing.type_inference import kind_of
+from app.tables.parsing.date_reader import DateReader
+from app.tables.parsing.number_reader import PLAIN, NumberReader
+from app.tables.parsing.numbers import EXACT_INTEGERS, is_number
+from app.tables.parsing.plain_numbers import plain_numbers, read_plain_together
+from app.tables.parsing.type_inference import has_leading_zeros, kind_of
 from app.tables.stores import FrameStore, ListStore, MatrixStore, Store, side_by_side
 
 if TYPE_CHECKING:
     import polars as pl
 
+Reader = NumberReader | DateReader
+
 _NO_FILE = Origin()
+_HEADER_NOTICES = ("no_header", "numeric_header")
 
 
 @lru_cache(maxsize=64)
@@ -110,7 +115,11 @@ class Table:
             return f"Did you mean {quote_list([self._normalized_names[each][0] for each in near])}?"
         if any(map(is_number, self.names[:20])):
             return f"Its first row, which must name the columns, is {quote_list(self.names)}."
-        return f"Its columns are {quote_list(self.names) or 'none'}."
+        columns = f"Its columns are {quote_list(self.names) or 'none'}."
+        if not self.origin.all_text:
+            return columns
+        said = [each.message for each in self.notices if each.code in _HEADER_NOTICES]
+        return " ".join([columns, *said, "If the names are in another row, or none, set `header`."])
 
     def take(self, rows: Indices | slice) -> Table:
         kept = self.rows[rows] if isinstance(rows, slice) else self._row_array[rows]
@@ -121,52 +130,77 @@ class Table:
             self._columns[name] = Column(name, self.store.cells(name), self.origin, self.rows)
         return self._columns[name]
 
+    def with_missing(self, marks: list[str] | None) -> Table:
+        """With a model's stored `missing` marks added to those of the request."""
+        options = self.origin.options
+        if marks is None or (options.missing is not None and {*marks} <= {*options.missing}):
+            return self
+        options = options.model_copy(update={"missing": (*marks, *(options.missing or ()))})
+        return replace(self, origin=replace(self.origin, options=options))
+
     def numbers(self, name: str) -> Floats:
         """(n,), NaN where empty."""
-        return read_numbers(self.column(name), None)[0]
+        return NumberReader.infer(self.column(name)).read(self.column(name))
 
     def number_block(
-        self, names: list[str], decimals: Mapping[str, str], spare: int = 0
+        self, names: list[str], readers: Mapping[str, NumberReader], spare: int = 0
     ) -> tuple[Floats, bool]:
         """Number columns as (n, k), NaN where empty, and whether any cell is empty.
 
-        `decimals` holds the marks settled in training. `spare` more columns of zeros leave room
+        `readers` has those of the columns that need one. `spare` more columns of zeros leave room
         for other features. A block with no empty cell and no spare may be the table's own memory.
         """
-        if names and self.store.numeric_names.issuperset(names):
-            block = self.store.block(names, spare)
-            # One fast pass shows that no value is missing, infinite or too large to be exact.
-            flat = block.ravel(order="K")
-            with np.errstate(over="ignore", invalid="ignore"):
-                if flat @ flat < EXACT_INTEGERS**2:
-                    return block, False
-            if max(np.fmax.reduce(flat), -np.fmin.reduce(flat)) >= EXACT_INTEGERS:
-                for position in np.flatnonzero((np.abs(block) >= EXACT_INTEGERS).any(axis=0)):
-                    self.numbers(names[position])  # refuses a cell that is at fault
-        else:
+
+        def read(name: str) -> Floats:
+            return readers.get(name, PLAIN).read(self.column(name))
+
+        if not names or not self.store.numeric_names.issuperset(names):
             read_plain_together([self.column(name) for name in names])
-            columns = [read_numbers(self.column(name), decimals.get(name))[0] for name in names]
-            block = side_by_side(columns, (self.n_rows, len(names) + spare))
-        has_empty = bool(np.isnan(block.max(initial=0)))
+            block = side_by_side(map(read, names), (self.n_rows, len(names) + spare))
+            return block, bool(np.isnan(block.max(initial=0)))
+        block = self.store.block(names, spare)
         is_shared = isinstance(self.store, MatrixStore)
+        if readers or self.origin.marks.numbers:
+            block, is_shared = block.copy() if is_shared else block, False
+            for position, name in enumerate(names):
+                if name in readers or self.origin.marks.numbers:
+                    block[:, position] = read(name)
+        # One fast pass shows that no value is missing, infinite or too large to be exact.
+        flat = block.ravel(order="K")
+        with np.errstate(over="ignore", invalid="ignore"):
+            if flat @ flat < EXACT_INTEGERS**2:
+                return block, False
+        if max(np.fmax.reduce(flat), -np.fmin.reduce(flat)) >= EXACT_INTEGERS:
+            for position in np.flatnonzero((np.abs(block) >= EXACT_INTEGERS).any(axis=0)).tolist():
+                read(names[position])  # refuses a cell that is at fault
+        has_empty = bool(np.isnan(block.max(initial=0)))
         return (block.copy() if has_empty and is_shared else block), has_empty
 
-    def ordinals(self, name: str, settled: str | None = None) -> Floats:
-        """A number or date column as floats that sort as it does, under its `settled` format."""
+    def ordinals(self, name: str, settled: Reader | None = None) -> Floats:
+        """A number or date column as floats that sort as it does, by its `settled` reader."""
         column = self.column(name)
-        kind = kind_of(column)
-        if kind not in ("number", "date"):
-            raise Invalid(
-                f"`order_by` names {quote(name)}, which holds neither numbers nor dates. Name "
-                "another column, or give the pattern of its dates as `date_format`."
-            )
-        values = (read_dates if kind == "date" else read_numbers)(column, settled)[0]
+        reader = settled or self.order_reader(name)
+        if isinstance(reader, DateReader):
+            values = reader.read(column).instants
+        else:
+            values = reader.read(column)
         if np.isnan(values).any():
             raise column.error_at(
                 np.isnan(values),
                 "gives its row no place in `order_by`. Fill it in or drop the row.",
             )
         return values
+
+    def order_reader(self, name: str) -> Reader:
+        """For `ordinals` of the other partitions, when the column is no feature."""
+        column = self.column(name)
+        kind = "number" if plain_numbers(column) is not None else kind_of(column)
+        if kind not in ("number", "date") and not has_leading_zeros(column):
+            raise Invalid(
+                f"`order_by` names {quote(name)}, which holds neither numbers nor dates. Name "
+                "another column, or give the pattern of its dates as `date_format`."
+            )
+        return DateReader.infer(column) if kind == "date" else NumberReader.infer(column)
 
     def group_keys(self, name: str) -> NDArray[np.uint64]:
         """A key for each row that depends on its value alone, so partitions agree on it."""

@@ -106,7 +106,7 @@ def fit(table, weights=None, **types):
 
 
 def features(encoder, table):
-    encoded = encoder.encode(table)
+    encoded = encoder.encode(table, shortcut=True)
     if encoded.sparse is None:
         return encoded.dense
     return np.hstack([encoded.dense, encoded.sparse.toarray()])

@@ -27,7 +27,7 @@ MANY = range(30)
         ("a", [None, "NA"], None),
         ("a", list(MANY), "number"),
         ("paid", list(MANY), "number"),
-        ("store_id", [i % 3 for i in MANY], "number"),
+        ("store_id", [i % 3 for i in MANY], "category"),
         *[(name, list(MANY), None) for name in ("id", "Unnamed: 0", "", "customerId", "row_no")],
         ("id", [10**18 + i for i in MANY], None),
     ],
@@ -45,7 +45,7 @@ def test_types_override_inference():
 
 
 @pytest.mark.parametrize(
-    "cells", [["1", "2", "3", "n.a."], [*map(str, range(3)), *["unknown"] * 50, *map(str, MANY)]]
+    "cells", [["1", "2", "3", "n.o."], [*map(str, range(3)), *["unknown"] * 50, *map(str, MANY)]]
 )
 def test_numbers_with_unreadable_cells_never_become_a_category(cells):
     with pytest.raises(Invalid, match=r"row 4, column 'a' is not a number"):
@@ -66,7 +66,7 @@ def test_empty_cells_take_the_weighted_mean():
         from_json({"a": [1, 4, None, 100], "b": [True, False, None, True]}), [2, 1, 5, 0.0]
     )
     encoded = encoder.encode(from_json([{"a": "?"}, {"b": None}]))
-    assert_allclose(encoded.dense, [[2, 2 / 3]] * 2)
+    assert_allclose(encoded.dense, [[2, 1, 2 / 3]] * 2)
     assert codes(encoder.notices) == codes(encoded.notices) == ["missing_values"]
 
 
@@ -119,7 +119,7 @@ def test_a_bare_matrix_passes_through_without_a_copy():
 def test_filling_in_leaves_the_table_alone():
     X = np.array([[1.0], [np.nan]])
     table = Table.from_matrix(X, ["a"])
-    assert features(fit(table), table).tolist() == [[1], [1]]
+    assert features(fit(table), table).tolist() == [[1, 0], [1, 1]]
     assert np.isnan(X[1, 0])
 
 
@@ -190,4 +190,4 @@ def test_dates_that_many_rows_share_get_indicators_and_new_ones_none():
     for n in (1, 20):
         table = from_json({"day": ["2024-01-02", "2024-01-09"] * n})
         assert features(encoder, table)[:, 1:].tolist() == [[0, 1, 0], [0, 0, 0]] * n
-        assert not encoder.encode(table).notices
+        assert codes(encoder.encode(table).notices) == ["outside_training_range"]

@@ -132,8 +132,8 @@ sys.modules.update(polars=None, scipy=None, simdjson=None)
 from app.tables.encoding.encoder import Encoder
 from app.tables.io.json_body import read_json
 table = read_json(b'{"X": [{"a": 1, "c": "red"}, {"a": null, "c": "blue"}]}')[0].X
-print(Encoder.fit(table, table.names, {}, None).encode(table).dense.tolist())
+print(Encoder.fit(table, table.names, {}, None).encode(table, shortcut=True).dense.tolist())
 print(read_json(b'{"X": [%s[1]]}' % (b'[1],' * 9999))[0].X.n_rows)
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert output.splitlines() == ["[[1.0, 0.0, 1.0], [1.0, 1.0, 0.0]]", "10000"]
+    assert output.splitlines() == ["[[1.0, 0.0, 0.0, 1.0], [1.0, 1.0, 1.0, 0.0]]", "10000"]

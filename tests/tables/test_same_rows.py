@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from app.registry.schema import CODEC
 from app.tables.encoding.encoder import Encoder, infer_schema, survey
 from tests.tables.formats import features, fit, from_json, houses, in_every_format, records, seeded
 
@@ -90,7 +91,7 @@ def test_surveys_of_parts_merge_into_that_of_the_whole(columns):
 def test_state_restores_the_encoder(columns):
     table = from_json(columns)
     encoder = fit(table)
-    restored = Encoder.from_state(encoder.state())
+    restored = CODEC.decode(CODEC.encode(encoder))
     assert restored.describe() == encoder.describe()
     assert_array_equal(features(restored, table), features(encoder, table))
 
@@ -100,4 +101,4 @@ def test_one_row_at_a_time_equals_all_at_once():
     encoder = fit(from_json(columns))
     singly = np.vstack([features(encoder, from_json([row])) for row in records(columns)])
     assert_array_equal(singly, features(encoder, from_json(columns)))
-    assert encoder.encode(from_json(records(columns)[:2])).sparse is None
+    assert encoder.encode(from_json(records(columns)[:2]), shortcut=True).sparse is None

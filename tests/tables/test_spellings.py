@@ -50,13 +50,14 @@ def test_numbers(text, decimal, value):
         ("March 2024", "2024-03-01"),
         ("4/3/70 12:05 AM", "1970-03-04T00:05"),
         ("4/3/2024 1:05:09 pm", "2024-03-04T13:05:09"),
-        ("2024-03-04T10:00:00.25-03:30", "2024-03-04T13:30:00.25"),
+        ("2024-03-04T10:00:00.25-03:30", "2024-03-04T10:00:00.25"),
         *[(text, None) for text in ("2024-02-30", "1.2.10", "4 Foo 2024", "2024-03-04 25:00")],
     ],
 )
 def test_dates(text, moment):
     expected = moment and datetime.fromisoformat(moment).replace(tzinfo=UTC).timestamp()
-    assert parse_date(text, DAY_FIRST) == expected
+    found = parse_date(text, DAY_FIRST)
+    assert (found and found.clock) == expected
 
 
 @pytest.mark.parametrize(
@@ -92,9 +93,8 @@ def test_two_currencies_are_refused():
 
 def test_dropped_percent_signs_are_told_in_training_and_after():
     signed, plain = from_json({"a": ["12%", "7%"]}), from_json({"a": [0.12, 0.07]})
-    assert (
-        codes(fit(signed).notices) == codes(fit(plain).encode(signed).notices) == ["percent_signs"]
-    )
+    assert codes(fit(signed).notices) == ["percent_signs"]
+    assert codes(fit(plain).encode(signed).notices) == ["percent_signs", "outside_training_range"]
 
 
 def test_an_open_date_order_names_the_option():
@@ -114,9 +114,12 @@ def test_training_settles_what_one_row_leaves_open():
     )
 
 
-def test_a_file_that_shows_another_dialect_overrules_training():
+def test_rows_that_go_against_training_need_the_option():
     encoder = fit(from_json({"day": ["25/03/2024", "26/03/2024"], "a": ["1,5", "2,5"]}))
-    american = from_csv("day,a\n03/04/2024,1.234\n03/25/2024,2\n")
+    text = "day,a\n03/04/2024,1.234\n03/25/2024,2\n"
+    with pytest.raises(Invalid, match=r"'03/04/2024' at row 1.*`date_format`"):
+        encoder.encode(from_csv(text))
+    american = from_csv(text, date_format="%m/%d/%Y")
     iso = from_json({"day": ["2024-03-04", "2024-03-25"], "a": [1.234, 2]})
     assert features(encoder, american).tolist() == features(encoder, iso).tolist()
 

@@ -27,8 +27,7 @@ def test_classes_are_coded_one_against_the_rest():
     two, three = from_json({"t": ["b", "a", None]}), from_json({"t": ["c", "a", "b"]})
     assert_array_equal(Targets.fit(two, ["t"], None).encode(two), [[1], [-1], [np.nan]])
     merged = Targets.fit(two, ["t"], None) + Targets.fit(three.take(slice(1)), ["t"], None)
-    restored = Targets.from_state(merged.state())
-    assert restored.encode(three).tolist() == [[-1, -1, 1], [1, -1, -1], [-1, 1, -1]]
+    assert merged.encode(three).tolist() == [[-1, -1, 1], [1, -1, -1], [-1, 1, -1]]
 
 
 def test_y_matches_named_targets_by_position():

@@ -2,19 +2,35 @@
 
 from typing import Any
 
-from app.registry.codec import Layout
+from app.errors import Notice
+from app.registry.codec import Codec, layout, layouts_by_name
+from app.tables.encoding.calendar import Cycle
+from app.tables.encoding.column_types import COLUMN_TYPES
 from app.tables.encoding.encoder import Encoder
+from app.tables.encoding.profile import Profile
 from app.tables.encoding.targets import Targets
+from app.tables.parsing.date_reader import DateReader
+from app.tables.parsing.number_reader import NumberReader
 
-LAYOUTS: list[Layout] = []
+LAYOUTS = [
+    *layouts_by_name("column", COLUMN_TYPES.values()),
+    layout(
+        "Encoder", Encoder, "kinds", "parts", "matrix_width", "missing", "notices", "dense_order"
+    ),
+    layout("Targets", Targets, "names", "classes", "readers", "missing"),
+    layout(
+        "NumberReader", NumberReader, "decimal", "unit", "duration", "sheet_percent", "substitutes"
+    ),
+    layout("DateReader", DateReader, "date_format", "time_of_day", "durations_from"),
+    layout("Cycle", Cycle, "cycle", "period", "step", "harmonics"),
+    layout("Profile", Profile, "quantiles", "limits", "empty", "n_sampled"),
+    layout("Notice", Notice, "code", "message"),
+]
 
 
 def dump(encoder: Encoder, targets: Targets) -> dict[str, Any]:
-    return {"encoder": encoder.state(), "targets": targets.state()}
+    return {"encoder": Codec(LAYOUTS).encode(encoder), "targets": Codec(LAYOUTS).encode(targets)}
 
 
 def load(state: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "encoder": Encoder.from_state(state["encoder"]),
-        "targets": Targets.from_state(state["targets"]),
-    }
+    return {key: Codec(LAYOUTS).decode(state[key]) for key in ("encoder", "targets")}

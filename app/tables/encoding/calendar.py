@@ -1,18 +1,19 @@
-"""A date gives a trend, and waves over each cycle that the training dates can show."""
+"""The cycles that some dates can show, and the dates that many rows share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from app.tables.encoding.occasions import OccasionTally
 from app.tables.parsing.cells import Floats
+from app.tables.parsing.dates import DAY
 
-_DAY = 86_400.0
+MAX_SHARED_DATES = 750
+_ROWS_PER_SHARED_DATE = 5
 
 
 @dataclass(frozen=True)
@@ -23,121 +24,83 @@ class Cycle:
     or a distance favour smooth shapes, and whole steps let a table stand in for the sines.
     """
 
+    cycle: str
     period: float
     step: float
-    n_parts: int  # hours, weekdays or months: how many were seen bounds the harmonics
-    max_harmonics: int
-    min_span: float
+    harmonics: int
+
+    @property
+    def labels(self) -> list[str]:
+        harmonics = range(1, self.harmonics + 1)
+        return [f":{self.cycle}_{wave}{k}" for k in harmonics for wave in ("sin", "cos")]
 
     def steps(self, seconds: Any) -> Any:
         return seconds % self.period // self.step
 
-    @cache  # noqa: B019 (the three cycles live as long as the process)
-    def waves(self, n_harmonics: int) -> Floats:
-        """(steps in a period, 2 · n_harmonics)."""
-        k = np.arange(1, n_harmonics + 1)
-        starts = np.arange(0, self.period + self.step, self.step)
-        angles = np.outer(2 * np.pi * starts / self.period, k)
-        return np.stack([np.sin(angles) / k, np.cos(angles) / k], axis=2).reshape(len(starts), -1)
+    @property
+    def waves(self) -> Floats:
+        """(steps in a period, 2 · harmonics)."""
+        return _waves(self.period, self.step, self.harmonics)
 
 
-CYCLES = {
-    "year": Cycle(365.2425 * _DAY, _DAY, n_parts=12, max_harmonics=2, min_span=330 * _DAY),
-    "week": Cycle(7 * _DAY, _DAY, n_parts=7, max_harmonics=3, min_span=13 * _DAY),
-    "day": Cycle(_DAY, 60.0, n_parts=24, max_harmonics=4, min_span=1.9 * _DAY),
-}
+# Each cycle at its most harmonics; its months, weekdays or hours; and the span that shows it.
+_CYCLES = [
+    (Cycle("year", 365.2425 * DAY, DAY, 2), 12, 330 * DAY),
+    (Cycle("week", 7 * DAY, DAY, 3), 7, 13 * DAY),
+    (Cycle("day", DAY, 60.0, 4), 24, 1.9 * DAY),
+]
 
 
 @dataclass(frozen=True)
-class DateTally:
-    """The span of some dates and the parts of each cycle they fall in; two merge with `+`."""
+class CalendarCounts:
+    """The parts of each cycle that some dates fall in; two merge with `+`."""
 
-    first: float
-    last: float
-    parts_seen: dict[str, set[int]]
+    parts_seen: list[set[int]]
     days_of_month: set[int]
-    shared: OccasionTally
+    rows_by_date: Counter[float] | None  # None once there are too many dates
 
     @classmethod
-    def of(cls, seconds: Floats) -> DateTally:
+    def of(cls, seconds: Floats) -> CalendarCounts:
         seconds, counts = np.unique(seconds[~np.isnan(seconds)], return_counts=True)
-        days = np.unique(seconds // _DAY).astype(np.int64).astype("datetime64[D]")
+        days = np.unique(seconds // DAY).astype(np.int64).astype("datetime64[D]")
         months = days.astype("datetime64[M]")
-        parts = {
-            "year": months.astype(np.int64),
-            "week": days.astype(np.int64),
-            "day": (seconds // 3600).astype(np.int64),
-        }
+        parts = zip((months, days, seconds // 3600), _CYCLES, strict=True)
+        are_few = len(seconds) <= MAX_SHARED_DATES
         return cls(
-            seconds.min(initial=np.inf),
-            seconds.max(initial=-np.inf),
-            {name: set(np.unique(parts[name] % c.n_parts).tolist()) for name, c in CYCLES.items()},
+            [set(np.unique(its.astype(np.int64) % n).tolist()) for its, (_, n, _) in parts],
             set((days - months).astype(np.int64).tolist()),
-            OccasionTally.of(seconds, counts),
+            Counter(dict(zip(seconds.tolist(), counts.tolist(), strict=True))) if are_few else None,
         )
 
-    def __add__(self, other: DateTally) -> DateTally:
-        return DateTally(
-            min(self.first, other.first),
-            max(self.last, other.last),
-            {name: self.parts_seen[name] | other.parts_seen[name] for name in CYCLES},
+    def __add__(self, other: CalendarCounts) -> CalendarCounts:
+        rows = None
+        if self.rows_by_date is not None and other.rows_by_date is not None:
+            rows = self.rows_by_date + other.rows_by_date
+        return CalendarCounts(
+            [ours | theirs for ours, theirs in zip(self.parts_seen, other.parts_seen, strict=True)],
             self.days_of_month | other.days_of_month,
-            self.shared + other.shared,
+            None if rows is None or len(rows) > MAX_SHARED_DATES else rows,
         )
 
-    def calendar(self) -> Calendar:
-        harmonics = {
-            name: min(cycle.max_harmonics, (len(self.parts_seen[name]) - 1) // 2)
-            for name, cycle in CYCLES.items()
-            if self.last - self.first >= cycle.min_span
-        }
-        if len(self.days_of_month) <= 7:  # monthly dates fall on every weekday, meaning nothing
-            harmonics.pop("week", None)
-        return Calendar({name: n for name, n in harmonics.items() if n > 0})
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """The waves of one date column. Its trend is a number like any other."""
-
-    harmonics: dict[str, int]
-
-    @property
-    def labels(self) -> list[str]:
+    def cycles(self, span: float) -> list[Cycle]:
+        """A cycle has k harmonics only if 2k + 1 of its parts occur."""
+        is_monthly = len(self.days_of_month) <= 7  # so its weekdays mean nothing
         return [
-            f":{name}_{wave}{k}"
-            for name, n in self.harmonics.items()
-            for k in range(1, n + 1)
-            for wave in ("sin", "cos")
+            replace(cycle, harmonics=min(cycle.harmonics, (len(seen) - 1) // 2))
+            for (cycle, _, min_span), seen in zip(_CYCLES, self.parts_seen, strict=True)
+            if span >= min_span and len(seen) > 2 and not (is_monthly and cycle.cycle == "week")
         ]
 
-    def encode(self, seconds: Floats) -> Iterator[Floats]:
-        """Blocks of (n, 2 · harmonics). An empty date lies at the centre of every cycle."""
-        empty = np.isnan(seconds)
-        seconds = np.where(empty, 0.0, seconds)
-        for name, n in self.harmonics.items():
-            block = CYCLES[name].waves(n).take(CYCLES[name].steps(seconds).astype(np.intp), axis=0)
-            block[empty] = 0.0
-            yield block
-
-    def encode_one(self, seconds: float) -> list[float]:
-        features = []
-        for name, n in self.harmonics.items():
-            features += CYCLES[name].waves(n)[int(CYCLES[name].steps(seconds))].tolist()
-        return features
-
-    def describe(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "cycle": name,
-                "period": CYCLES[name].period,
-                "step": CYCLES[name].step,
-                "harmonics": n,
-            }
-            for name, n in self.harmonics.items()
-        ]
+    def shared_dates(self) -> list[float]:
+        rows = self.rows_by_date or Counter()
+        # The trend alone tells two dates apart.
+        is_shared = len(rows) > 2 and rows.total() >= _ROWS_PER_SHARED_DATE * len(rows)
+        return sorted(rows) if is_shared else []
 
 
-def trend(seconds: Any) -> Any:
-    """Days since 1970."""
-    return seconds / _DAY
+@lru_cache(maxsize=32)
+def _waves(period: float, step: float, n_harmonics: int) -> Floats:
+    k = np.arange(1, n_harmonics + 1)
+    starts = np.arange(0, period + step, step)
+    angles = np.outer(2 * np.pi * starts / period, k)
+    return np.stack([np.sin(angles) / k, np.cos(angles) / k], axis=2).reshape(len(starts), -1)

@@ -1,142 +1,164 @@
-"""A category gives one indicator per level."""
+"""A category gives one indicator per level. An unseen level takes the training frequencies."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from app.errors import Notice, TooLarge
 from app.tables.column import Column
-from app.tables.limits import MAX_LEVELS, check_sparse_size
+from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output, column_totals
+from app.tables.encoding.findings import Findings
+from app.tables.encoding.sparse import Indicators
+from app.tables.limits import MAX_LEVELS
 from app.tables.parsing.cells import (
     Cell,
     Floats,
-    canonical_text,
     counted,
-    key_of,
+    level_key,
+    level_text,
     normalize,
     quote,
     quote_list,
 )
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from app.tables.parsing.missing import Marks, na_is_a_code
 
 
 @dataclass(frozen=True)
-class LevelTally:
-    """The weight of each spelling in a column; two merge with `+`."""
+class CategoryEncoder:
+    name: ClassVar[str] = "category"
 
-    name: str
-    weights: dict[str, float]
-
-    def __post_init__(self) -> None:
-        if len(self.weights) > MAX_LEVELS:
-            raise TooLarge(
-                f"Column {quote(self.name)} has more than {MAX_LEVELS:,} categories. "
-                "Merge the rare ones, or leave the column out with `ignore`."
-            )
-
-    @classmethod
-    def of(cls, column: Column, weights: Floats) -> LevelTally:
-        values, codes = column.distinct
-        totals = np.bincount(codes, weights, len(values)).tolist()
-        return cls(column.name, summed(zip(map(canonical_text, values), totals, strict=True)))
-
-    def __add__(self, other: LevelTally) -> LevelTally:
-        return LevelTally(self.name, summed([*self.weights.items(), *other.weights.items()]))
-
-    def levels(self) -> Levels:
-        """Each level takes its commonest spelling."""
-        levels = self._spellings
-        weights = np.array([sum(self.weights[text] for text in level) for level in levels])
-        return Levels([level[0] for level in levels], weights / weights.sum())
-
-    def merged_spellings(self) -> list[str]:
-        """Those of one level that has several, if any has."""
-        return next((level for level in self._spellings if len(level) > 1), [])
-
-    @cached_property
-    def _spellings(self) -> list[list[str]]:
-        by_key = defaultdict(list)
-        for text in sorted(self.weights, key=lambda text: (-self.weights[text], text)):
-            by_key[normalize(text)].append(text)
-        return [by_key[key] for key in sorted(by_key)]
-
-
-@dataclass(frozen=True)
-class Levels:
+    column: str
     levels: list[str]  # "" is the level of empty cells
     frequencies: Floats
+    pads_numbers: bool = False  # the number 2134 is the level 02134, as a number has no zeros
 
-    @property
-    def labels(self) -> list[str]:
-        return [f"={level or '(missing)'}" for level in self.levels]
+    @staticmethod
+    def infer_reader(column: Column) -> None:
+        return None
+
+    @staticmethod
+    def survey(
+        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
+    ) -> list[LevelCounts]:
+        return [LevelCounts.of(name, batch.column(name), weights) for name in columns]
+
+    def feature_names(self) -> FeatureNames:
+        names = [(self.column, f"={level or '(missing)'}") for level in self.levels]
+        return FeatureNames(sparse=names)
+
+    def encode(self, batch: Batch, output: Output) -> None:
+        column = batch.column(self.column)
+        (cells, codes), marks = column.distinct, column.origin.marks
+        found = np.array([self._position(cell, marks) for cell in cells], dtype=np.int32)
+        positions, fallback = found[codes], None
+        if unseen := [cells[code] for code in np.flatnonzero(found < 0)]:
+            fallback = self.frequencies
+            output.findings.unseen[self.column] = positions < 0
+            levels = {"(missing)" if marks.is_empty(cell) else level_text(cell) for cell in unseen}
+            message = (
+                f"Column {quote(column.name)} has categories that training never saw, in "
+                f"{counted(int(np.count_nonzero(positions < 0)), 'row')}: "
+                f"{quote_list(sorted(levels))}. They count as the average category."
+            )
+            output.findings.notices.append(Notice("unseen_category", message))
+        output.sparse.append(Indicators(positions, len(self.levels), fallback))
+
+    def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
+        cell = cells[self.column][row]
+        if type(cell) is list or type(cell) is dict:
+            raise TypeError
+        position = self._positions.get(cell)
+        return self._positions[level_key(cell)] if position is None else position
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        levels = [level or None for level in self.levels]
+        return {self.column: {"levels": levels, "frequencies": self.frequencies.tolist()}}
 
     @cached_property
     def _positions(self) -> dict[Cell, int]:
         """By key, and by usual spelling, which spares most cells the work of folding."""
-        return {
-            text: i for i, level in enumerate(self.levels) for text in (level, normalize(level))
-        }
+        by_key: dict[Cell, int] = {level_key(level): i for i, level in enumerate(self.levels)}
+        return by_key | {level: i for i, level in enumerate(self.levels)}
 
-    def position(self, cell: Cell) -> int:
+    @cached_property
+    def _unpadded(self) -> dict[float, int]:
+        return {int(level): i for i, level in enumerate(self.levels) if level[:300].isdecimal()}
+
+    def _position(self, cell: Cell, marks: Marks) -> int:
         """-1 for a level that training never saw."""
-        found = self._positions.get(cell)
-        return self._positions.get(key_of(cell), -1) if found is None else found
-
-    def describe(self) -> dict[str, Any]:
-        levels = [level or None for level in self.levels]
-        return {"levels": levels, "frequencies": self.frequencies.tolist()}
-
-
-def one_hot(categories: list[Levels], columns: list[Column]) -> tuple[csr_array, list[Notice]]:
-    """Indicators for all these columns. An unseen level takes the training frequencies."""
-    from scipy import sparse
-
-    starts = np.cumsum([0, *(len(each.levels) for each in categories)]).tolist()
-    n_rows, width = len(columns[0].cells), starts[-1]
-    # An unseen level of column j first gets an indicator of its own, at width + j.
-    positions = np.empty((n_rows, len(columns)), dtype=np.int32)
-    notices, n_spread = [], 0
-    for j, (levels, column) in enumerate(zip(categories, columns, strict=True)):
-        values, codes = column.distinct
-        found = np.array([levels.position(value) for value in values], dtype=np.int32)
-        positions[:, j] = np.where(found < 0, width + j, starts[j] + found)[codes]
-        if unseen := [values[code] for code in np.flatnonzero(found < 0)]:
-            n_unseen = int(np.count_nonzero((found < 0)[codes]))
-            n_spread += n_unseen * len(levels.levels)
-            check_sparse_size(n_spread, f"The unseen categories of {quote(column.name)}")
-            notices.append(_unseen_notice(column.name, unseen, n_unseen))
-
-    row_starts = np.arange(0, positions.size + 1, len(columns), dtype=np.int32)
-    shape = n_rows, width + len(columns) if notices else width
-    indicators = sparse.csr_array((np.ones(positions.size), positions.ravel(), row_starts), shape)
-    if not notices:
-        return indicators, []
-    frequencies = np.concatenate([each.frequencies for each in categories])
-    spread = sparse.csr_array((frequencies, np.arange(width), starts), (len(columns), width))
-    indicators = indicators @ sparse.vstack([sparse.eye_array(width, format="csr"), spread])
-    indicators.sort_indices()
-    return indicators, notices
+        if marks.given is not None and marks.is_empty(cell):
+            cell = ""
+        position = self._positions.get(cell)
+        if position is None:
+            position = self._positions.get(level_key(cell))
+        if position is None and marks.is_empty(cell):
+            position = self._positions.get("")
+        if position is None and self.pads_numbers and type(cell) in (int, float):
+            position = self._unpadded.get(cell)  # type: ignore[arg-type]
+        return -1 if position is None else position
 
 
-def _unseen_notice(name: str, cells: list[Cell], n_rows: int) -> Notice:
-    levels = sorted({canonical_text(cell) or "(missing)" for cell in cells})
-    message = (
-        f"Column {quote(name)} has categories that training never saw, in "
-        f"{counted(n_rows, 'row')}: {quote_list(levels)}. They count as the average category."
-    )
-    return Notice("unseen_category", message)
+@dataclass(frozen=True)
+class LevelCounts:
+    """The weight of each spelling in a column."""
+
+    column: str
+    weights: dict[str, float]
+    marks: Marks
+
+    def __post_init__(self) -> None:
+        if len(self.weights) > MAX_LEVELS:
+            raise TooLarge(
+                f"Column {quote(self.column)} has more than {MAX_LEVELS:,} categories. "
+                "Merge the rare ones, or leave the column out with `ignore`."
+            )
+
+    @classmethod
+    def of(cls, name: str, column: Column, weights: Floats | None) -> LevelCounts:
+        totals = column_totals(column, weights).tolist()
+        pairs = zip(map(level_text, column.distinct[0]), totals, strict=True)
+        return cls(name, _summed(pairs), column.origin.marks)
+
+    def __add__(self, other: LevelCounts) -> LevelCounts:
+        weights = _summed([*self.weights.items(), *other.weights.items()])
+        return LevelCounts(self.column, weights, self.marks)
+
+    def encoder(self, findings: Findings) -> CategoryEncoder | None:
+        """Each level takes its commonest spelling."""
+        empty = {text for text in self.weights if self.marks.is_empty(text)}
+        others = [text for text in self.weights if text not in empty]
+        if not others:
+            return None
+        # Beside blank cells, or among codes like it, NA is a name.
+        could_be = self.marks.given is None and "NA" in empty
+        if could_be and (empty == {"", "NA"} or na_is_a_code(others)):
+            empty.remove("NA")
+            message = "NA is a category in {columns}. If it means an empty cell, set `missing`."
+            findings.remark("na_category", message, self.column)
+        weights = _summed(("" if text in empty else text, w) for text, w in self.weights.items())
+        by_key = defaultdict(list)
+        for text in sorted(weights, key=lambda text: (-weights[text], text)):
+            by_key[normalize(text)].append(text)
+        spellings = [by_key[key] for key in sorted(by_key)]
+        if merged := next((level for level in spellings if len(level) > 1), None):
+            message = (
+                "In {columns}, spellings that differ only in case or spacing are one category, "
+                "such as {cell}."
+            )
+            findings.remark("merged_categories", message, self.column, quote_list(merged))
+        totals = np.array([sum(weights[text] for text in level) for level in spellings])
+        are_codes = all(map(str.isdecimal, others)) and len(set(map(len, others))) == 1
+        levels = [level[0] for level in spellings]
+        return CategoryEncoder(self.column, levels, totals / totals.sum(), are_codes)
 
 
-def summed(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
-    """The total for each key, from pairs of key and amount."""
+def _summed(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
     totals: dict[str, float] = {}
     for key, amount in pairs:
         totals[key] = totals.get(key, 0.0) + amount

@@ -2,228 +2,210 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from app.errors import Notice
-from app.tables.encoding.calendar import Calendar
-from app.tables.encoding.categories import Levels, one_hot
-from app.tables.encoding.few_rows import FewRows
-from app.tables.encoding.ngrams import Ngrams
-from app.tables.encoding.occasions import Occasions
-from app.tables.encoding.schema import Schema, infer_schema
+from app.tables.encoding.base import Cells, ColumnEncoder, Flags, Output
+from app.tables.encoding.dates import DateEncoder
+from app.tables.encoding.encoded import Encoded
+from app.tables.encoding.findings import Findings
+from app.tables.encoding.numbers import NumberEncoder
+from app.tables.encoding.schema import Schema, infer_schema, locate
+from app.tables.encoding.sparse import VALUE_BYTES, SparseFeatures
 from app.tables.encoding.survey import Survey, survey, weighted_rows
+from app.tables.encoding.text import TextEncoder
 from app.tables.options import ColumnType
-from app.tables.parsing.cells import Floats, counted, quote_list
+from app.tables.parsing.cells import Floats, quote_list
+from app.tables.parsing.missing import marks_of
+from app.tables.parsing.type_inference import Kind
 from app.tables.stores import ListStore
-from app.tables.table import Table
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from app.tables.table import Reader, Table
 
 __all__ = ["Encoded", "Encoder", "Schema", "Survey", "infer_schema", "survey"]
 
-
-@dataclass(slots=True)
-class Encoded:
-    """Features in the user's units."""
-
-    dense: Floats
-    sparse: csr_array | None
-    notices: list[Notice]
+# Up to these, plain Python beats setting up arrays for each column.
+_FEW_ROWS, _FEW_VALUES = 16, 50_000
 
 
+@dataclass(eq=False)
 class Encoder:
-    """Features are numbers, booleans, date trends and calendar waves;
-    then the sparse ones: indicators of categories and of shared dates, and n-grams."""
+    """The dense features of each part in turn, and then their sparse ones."""
 
-    def __init__(
-        self,
-        schema: Schema,
-        means: Floats | None,
-        calendars: dict[str, Calendar],
-        levels: dict[str, Levels],
-        occasions: dict[str, Occasions],
-        texts: dict[str, Ngrams],
-    ) -> None:
-        self._schema, self._means = schema, means
-        self._calendars, self._levels = calendars, levels
-        self._occasions, self._texts = occasions, texts
-        self._scalars = schema.scalar_names
-        self._all_numbers = set(schema.kinds.values()) <= {"number"}
-        self.columns: list[tuple[str, Any]] = list(schema.kinds.items())
-        self.notices = schema.notices
+    kinds: dict[str, Kind]  # in input order
+    parts: list[ColumnEncoder]
+    matrix_width: int | None = None  # of the training rows, if they came as lists
+    missing: list[str] | None = None
+    notices: list[Notice] = field(default_factory=list)
+    dense_order: list[int] | None = None  # where the dense features are not in that turn
 
-        labels = [(name, ":trend" if name in calendars else "") for name in self._scalars]
-        labels += [(name, label) for name in calendars for label in calendars[name].labels]
-        self.n_dense = len(labels)
-        sparse = levels | occasions | texts
-        labels += [(name, label) for name in sparse for label in sparse[name].labels]
-        self.n_features = len(labels)
+    def __post_init__(self) -> None:
+        self.columns: list[tuple[str, Any]] = list(self.kinds.items())
+        self._positions = {name: position for position, name in enumerate(self.kinds)}
+        names = [part.feature_names() for part in self.parts]
+        dense = [label for each in names for label in each.dense]
+        self.scalable = np.zeros(len(dense), dtype=bool)
+        for start, each in zip(accumulate((len(n.dense) for n in names), initial=0), names):  # noqa: B905
+            self.scalable[start : start + each.n_scalable] = True
+        if self.dense_order:
+            dense = [dense[position] for position in self.dense_order]
+            self.scalable = self.scalable[self.dense_order]
+        labels = dense + [label for each in names for label in each.sparse]
+        self.n_dense, self.n_features = len(dense), len(labels)
         self.feature_names = [name + label for name, label in labels]
-        positions = {name: position for position, name in enumerate(schema.kinds)}
-        self.feature_columns = np.array([positions[name] for name, _ in labels], dtype=np.intp)
-        self.scalable = np.zeros(self.n_dense, dtype=bool)
-        self.scalable[: len(self._scalars)] = [schema.kinds[n] != "boolean" for n in self._scalars]
-        self._few_rows = FewRows(schema, calendars, levels, occasions, self.n_features)
+        self.feature_columns = np.array([self._positions[n] for n, _ in labels], dtype=np.intp)
+
+        starts = accumulate((len(each.sparse) for each in names), initial=self.n_dense)
+        self._steps = [(part.encode_row, next(starts)) for part in self.parts]
+        self._marked = frozenset(marks_of(tuple(self.missing or ())).numbers)
+        has_text = any(isinstance(part, TextEncoder) for part in self.parts)
+        self._few_rows = 0 if has_text else min(_FEW_ROWS, _FEW_VALUES // max(len(labels), 1))
+        only = self.parts[0] if len(self.parts) == 1 and not self._marked else None
+        self._matrix = only if isinstance(only, NumberEncoder) and only.is_plain else None
 
     @classmethod
     def fit(
         cls, table: Table, names: list[str], types: Mapping[str, ColumnType], weights: Floats | None
     ) -> Encoder:
-        if not table.is_bare:  # rows of weight 0 have no say in the types either
-            table, weights = weighted_rows(table, weights)
+        table, weights = weighted_rows(table, weights)  # weight 0 has no say in the types either
         return cls.from_survey(survey(infer_schema(table, names, types), table, weights))
 
     @classmethod
     def from_survey(cls, seen: Survey) -> Encoder:
-        schema, means = seen.schema, seen.means
-        if means is None:
-            return cls(schema, None, {}, {}, {}, {})
-        filled = means.weights > 0
-        scalars = [name for name, has in zip(schema.scalar_names, filled, strict=True) if has]
-        levels = {name: t.levels() for name, t in seen.levels.items() if any(t.weights)}
-        texts = {name: t.ngrams() for name, t in seen.texts.items() if t.weights}
-        kept = {*scalars, *levels, *texts}
-        calendars = {name: t.calendar() for name, t in seen.dates.items() if name in kept}
-        occasions = {name: o for name, t in seen.dates.items() if (o := t.shared.occasions())}
-
-        notices = schema.notices + _filled_in(scalars, means.n_empty[filled]) + seen.notices(kept)
+        schema, findings = seen.schema, Findings()
+        parts = [part for each in seen.statistics if (part := each.encoder(findings))]
+        kept = {name for part in parts for name in _columns_of(part)}
+        if empty := [name for name in schema.kinds if name not in kept]:
+            findings.notices.append(
+                Notice("empty_column", f"Left out as empty: {quote_list(empty)}.")
+            )
         kinds = {name: kind for name, kind in schema.kinds.items() if name in kept}
-        schema = replace(schema, kinds=kinds, notices=notices)
-        return cls(schema, means.means[filled], calendars, levels, occasions, texts)
+        notices = schema.notices + findings.report()
+        return cls(kinds, parts, schema.matrix_width, schema.missing, notices)
 
-    def encode(self, table: Table, shortcut: bool = False) -> Encoded:
-        """With `shortcut`, a few rows come back with their sparse features in `dense`."""
-        if self._all_numbers and table.is_bare:
-            fits = len(table.names) == self.n_features
-            names = table.names if fits else list(self._schema.locate(table).values())
-            return Encoded(table.store.block(names), None, [])
-        if shortcut and isinstance(table.store, ListStore) and table.named:
-            few = self._few_rows.encode(table.store.columns, table.n_rows)
-            if few is not None:
-                return Encoded(few[0], None, self._fill_in(few[0], table) if few[1] else [])
-        found = self._schema.locate(table)
-        dense, notices = self._encode_dense(table, found)
-        sparse, unseen = self._encode_sparse(table, found)
-        return Encoded(dense, sparse, notices + unseen)
+    @property
+    def readers(self) -> dict[str, Reader]:
+        """How the cells of its columns are read, where that is not plain."""
+        readers: dict[str, Reader] = {}
+        for part in self.parts:
+            if isinstance(part, NumberEncoder):
+                readers |= part.readers
+            elif isinstance(part, DateEncoder):
+                readers[part.column] = part.reader
+        return readers
+
+    @cached_property
+    def _turns(self) -> dict[str, int]:
+        """The order in which the columns are encoded, and so are named in notices."""
+        names = (name for part in self.parts for name in _columns_of(part))
+        return {name: turn for turn, name in enumerate(dict.fromkeys(names))}
+
+    def without(self, names: Collection[str]) -> Encoder:
+        """Less these text columns. The other features keep their order."""
+        parts = [p for p in self.parts if not (isinstance(p, TextEncoder) and p.column in names)]
+        kinds = {
+            name: kind for name, kind in self.columns if not (kind == "text" and name in names)
+        }
+        has_text = "text" in kinds.values()
+        notices = [each for each in self.notices if has_text or each.code != "free_text"]
+        return replace(self, kinds=kinds, parts=parts, notices=notices)
+
+    def encode(self, table: Table, shortcut: bool = False, check: bool = True) -> Encoded:
+        """With `shortcut`, a few rows come back with their sparse features in `dense`.
+
+        Without `check`, values are not compared with the training range.
+        """
+        options = table.origin.options
+        if options.missing is None:
+            if self._matrix and table.is_bare:
+                return self._encode_matrix(self._matrix, table, check)
+            is_few = shortcut and 0 < table.n_rows <= self._few_rows and not options.date_format
+            if is_few and table.named and isinstance(table.store, ListStore):
+                try:
+                    return self._encode_rows(table.store.columns, table)
+                except (KeyError, TypeError, ValueError):
+                    pass  # a cell needs reading, or refusing
+        batch = locate(table.with_missing(self.missing), list(self.kinds), self.matrix_width)
+        output = Output(table.n_rows, self.n_dense, check)
+        for part in self.parts:
+            part.encode(batch, output)
+        dense = np.zeros((table.n_rows, 0)) if output.dense is None else output.dense
+        sparse = SparseFeatures(output.sparse, table.n_rows) if output.sparse else None
+        dense = dense[:, self.dense_order] if self.dense_order else dense
+        return self._with_findings(dense, sparse, output.findings, table)
+
+    def encoding_bytes(self, table: Table, in_blocks: bool = False) -> int:
+        """About what `encode` will take with `Encoded.sparse`, or else with `Encoded.blocks`."""
+        if self._matrix and table.is_bare:
+            return 0
+        n_bytes = 9 * table.n_rows * self.n_dense  # with a mask of the empty cells
+        if self.n_features == self.n_dense or not table.n_rows:
+            return n_bytes
+        batch = locate(table.with_missing(self.missing), list(self.kinds), self.matrix_width)
+        output = Output(table.n_rows, 0, check=False)
+        n_indicators = 0
+        for part in self.parts:
+            if not (names := part.feature_names()).dense:
+                part.encode(batch, output)
+            else:
+                n_indicators += bool(names.sparse)
+        n_bytes += (4 + VALUE_BYTES) * table.n_rows * n_indicators
+        sparse = SparseFeatures(output.sparse, table.n_rows)
+        n_bytes += 4 * table.n_rows * len(sparse.parts) + sparse.working_bytes()
+        return n_bytes + (0 if in_blocks else VALUE_BYTES * sparse.likely_values())
 
     def describe(self) -> list[dict[str, Any]]:
         """For each column, which features are its own and what is needed to compute them."""
-        entries: dict[str, dict[str, Any]] = {
-            name: {"name": name, "type": kind, "features": []} for name, kind in self.columns
-        }
-        for feature, position in enumerate(self.feature_columns.tolist()):
-            entries[self.columns[position][0]]["features"].append(feature)
-        if self._means is not None:
-            for name, mean in zip(self._scalars, self._means.tolist(), strict=True):
-                entries[name]["mean"] = mean
-        for name, calendar in self._calendars.items():
-            date_format = self._schema.date_formats.get(name)
-            entries[name] |= {"date_format": date_format, "cycles": calendar.describe()}
-        for name, features in (self._levels | self._occasions | self._texts).items():
-            entries[name] |= features.describe()
-        return list(entries.values())
-
-    def state(self) -> dict[str, Any]:
-        """Users' names are values here, never keys, and whatever has an order is a list."""
-        return {
-            "columns": _pairs(self._schema.kinds),
-            "decimals": _pairs(self._schema.decimals),
-            "date_formats": _pairs(self._schema.date_formats),
-            "matrix_width": self._schema.matrix_width,
-            "notices": [asdict(notice) for notice in self.notices],
-            "means": self._means,
-            "calendars": [_pairs(calendar.harmonics) for calendar in self._calendars.values()],
-            "levels": [each.levels for each in self._levels.values()],
-            "frequencies": _joined([each.frequencies for each in self._levels.values()]),
-            "occasions": [[name, each.seconds] for name, each in self._occasions.items()],
-            "texts": [{"ngrams": each.ngrams, "idf": each.idf} for each in self._texts.values()],
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Encoder:
-        schema = Schema(
-            dict(state["columns"]),
-            dict(state["decimals"]),
-            dict(state["date_formats"]),
-            state["matrix_width"],
-            [Notice(**notice) for notice in state["notices"]],
-        )
-        calendars = (Calendar(dict(harmonics)) for harmonics in state["calendars"])
-        ends = np.cumsum([len(levels) for levels in state["levels"]], dtype=np.intp)
-        levels = map(Levels, state["levels"], np.split(np.asarray(state["frequencies"]), ends))
-        texts = (Ngrams(**text) for text in state["texts"])
-        return cls(
-            schema,
-            state["means"],
-            dict(zip(schema.names_of("date"), calendars, strict=True)),
-            dict(zip(schema.names_of("category"), levels, strict=True)),
-            {name: Occasions(seconds) for name, seconds in state["occasions"]},
-            dict(zip(schema.names_of("text"), texts, strict=True)),
-        )
-
-    def _encode_dense(self, table: Table, found: dict[str, str]) -> tuple[Floats, list[Notice]]:
-        start = len(self._scalars)
-        dense, has_empty = self._schema.read_scalars(table, found, spare=self.n_dense - start)
-        notices = self._fill_in(dense, table) if has_empty else []
-        for name, calendar in self._calendars.items():
-            for waves in calendar.encode(self._schema.seconds(table, found, name)):
-                dense[:, start : start + waves.shape[1]] = waves
-                start += waves.shape[1]
-        return dense, notices + self._schema.percent_notices(table, found)
-
-    def _encode_sparse(
-        self, table: Table, found: dict[str, str]
-    ) -> tuple[csr_array | None, list[Notice]]:
-        blocks = [
-            each.encode(self._schema.seconds(table, found, name))
-            for name, each in self._occasions.items()
+        entries: list[dict[str, Any]] = [
+            {"name": name, "type": kind, "features": []} for name, kind in self.columns
         ]
-        blocks += [each.encode(table.column(found[name])) for name, each in self._texts.items()]
-        notices: list[Notice] = []
-        if self._levels:
-            columns = [table.column(found[name]) for name in self._levels]
-            indicators, notices = one_hot(list(self._levels.values()), columns)
-            blocks.insert(0, indicators)
-        if len(blocks) < 2:
-            return next(iter(blocks), None), notices
-        from scipy.sparse import hstack
+        for feature, position in enumerate(self.feature_columns.tolist()):
+            entries[position]["features"].append(feature)
+        for part in self.parts:
+            for name, entry in part.describe().items():
+                entries[self._positions[name]] |= entry
+        return entries
 
-        return hstack(blocks, "csr"), notices
+    def _encode_matrix(self, numbers: NumberEncoder, table: Table, check: bool) -> Encoded:
+        names = table.names
+        if len(names) != self.n_features:
+            names = list(locate(table, numbers.columns, self.matrix_width).found.values())
+        block = table.store.block(names)
+        if check and (outside := numbers.outside(block)):
+            return self._with_findings(block, None, Findings(outside=outside), table)
+        return Encoded(block, None, [])
 
-    def _fill_in(self, features: Floats, table: Table) -> list[Notice]:
-        scalars = features[:, : len(self._scalars)]
-        empty = np.isnan(scalars)
-        n_empty = np.count_nonzero(empty, axis=0)
-        if self._means is None or not table.named:
-            position = int(np.argmax(n_empty))
-            raise table.column(self._schema.locate(table)[self._scalars[position]]).error_at(
-                empty[:, position],
-                "cannot be filled in, since these rows or the training rows came as lists. "
-                "Give it a value.",
-            )
-        np.copyto(scalars, self._means, where=empty)
-        return _filled_in(self._scalars, n_empty)
+    def _encode_rows(self, cells: Cells, table: Table) -> Encoded:
+        features = np.zeros((table.n_rows, self.n_features))
+        flags: Flags = []
+        for row in range(len(features)):
+            dense: list[Any] = []
+            for encode_row, start in self._steps:
+                if (position := encode_row(cells, row, dense, flags)) >= 0:
+                    features[row, start + position] = 1.0
+            if self._marked and not self._marked.isdisjoint(dense):
+                raise ValueError
+            order = self.dense_order
+            features[row, : self.n_dense] = [dense[i] for i in order] if order else dense
+        if not flags:
+            return Encoded(features, None, [])
+        findings = Findings()
+        for kind, name, row in sorted(flags, key=lambda flag: self._turns[flag[1]]):
+            getattr(findings, kind).setdefault(name, np.zeros(len(features), bool))[row] = True
+        return self._with_findings(features, None, findings, table)
+
+    def _with_findings(
+        self, dense: Floats, sparse: SparseFeatures | None, findings: Findings, table: Table
+    ) -> Encoded:
+        unknown = {self._positions[name]: rows for name, rows in findings.unknown().items()}
+        return Encoded(dense, sparse, findings.report(table.rows), findings.unusual(), unknown)
 
 
-def _filled_in(names: list[str], n_empty: Any) -> list[Notice]:
-    gappy = [name for name, n in zip(names, n_empty.tolist(), strict=True) if n]
-    if not gappy:
-        return []
-    cells = counted(int(n_empty.sum()), "empty cell")
-    return [
-        Notice("missing_values", f"The training mean was used for {cells} in {quote_list(gappy)}.")
-    ]
-
-
-def _pairs(mapping: Mapping[str, Any]) -> list[list[Any]]:
-    return [list(pair) for pair in mapping.items()]
-
-
-def _joined(arrays: list[Floats]) -> Floats | list[float]:
-    """One array, since the registry gives each a file."""
-    return np.concatenate(arrays) if arrays else []
+def _columns_of(part: ColumnEncoder) -> list[str]:
+    names = part.feature_names()
+    return [name for name, _ in (*names.dense, *names.sparse[:1])]

@@ -3,50 +3,66 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from app.errors import Invalid
+from app.errors import Invalid, Notice
 from app.tables.column import Column
-from app.tables.limits import MAX_CLASSES
-from app.tables.parsing.cells import (
-    TRUTH,
-    Cell,
-    Floats,
-    canonical_text,
-    counted,
-    is_empty,
-    key_of,
-    quote,
-    quote_list,
-)
-from app.tables.parsing.numbers import parse_number, read_numbers
-from app.tables.parsing.type_inference import kind_of
+from app.tables.encoding.findings import Findings, Spellings, merged_spellings
+from app.tables.encoding.labels import Label, class_positions, labels_in, sorted_classes
+from app.tables.encoding.number_statistics import NumberStatistics
+from app.tables.encoding.sentinels import SUSPECTS, remark_sentinels
+from app.tables.parsing.cells import Floats, counted, quote, quote_list
+from app.tables.parsing.number_reader import PLAIN, NumberReader
+from app.tables.parsing.type_inference import holds_times, kind_of
 from app.tables.table import Table
 
-Label = bool | int | float | str
+__all__ = ["Label", "Targets", "Task"]
+
 Task = Literal["regression", "classification"]
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """What some rows show of number targets; two merge with `+`."""
+
+    readers: dict[str, NumberReader]
+    statistics: NumberStatistics
+    spellings: Spellings
+    bits: frozenset[float] | None  # while the task is open, and there are only 0, 1 and suspects
+
+    def __add__(self, other: _Numbers) -> _Numbers:
+        return _Numbers(
+            self.readers,
+            self.statistics + other.statistics,
+            merged_spellings(self.spellings, other.spellings),
+            None if self.bits is None or other.bits is None else self.bits | other.bits,
+        )
 
 
 @dataclass(frozen=True)
 class Targets:
     names: list[str]
     classes: list[Label] | None = None  # sorted
-    decimals: dict[str, str] = field(default_factory=dict)
-    # While the task is open and one number target has held only 0 and 1: which of the two.
-    bits: frozenset[float] | None = field(default=None, compare=False)
+    readers: dict[str, NumberReader] = field(default_factory=dict)  # where not plain
+    missing: list[str] | None = None
+    # These are of training alone, and are not stored.
+    notices: list[Notice] = field(default_factory=list, compare=False)
+    _seen: _Numbers | list[Label] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def fit(cls, table: Table, names: list[str], task: Task | None) -> Targets:
         names = [table.require(name, "target") for name in names]
+        missing = table.origin.options.missing
+        targets = cls(names, missing=None if missing is None else list(missing))
         numeric = table.store.numeric_names
         spelled = [table.column(name) for name in names if name not in numeric]
-        labelled = [column for column in spelled if task is None and kind_of(column) != "number"]
+        labelled = [column for column in spelled if task is None and not _holds_numbers(column)]
         if task != "classification" and not labelled:
-            marks = {column.name: read_numbers(column, None)[1] for column in spelled}
-            numbers = cls(names, None, {name: mark for name, mark in marks.items() if mark})
-            return numbers._with_bits(_bits(numbers.encode(table))) if task is None else numbers
+            readers = {c.name: its for c in spelled if (its := NumberReader.infer(c)) != PLAIN}
+            is_open = task is None and len(names) == 1
+            return targets._deciding(targets._numbers_in(table, readers, is_open))
         if len(names) > 1:
             cause = f"Target {quote(labelled[0].name)} does not hold numbers. " if labelled else ""
             raise Invalid(f"{cause}A classifier takes one target: fit a model for each.")
@@ -55,21 +71,22 @@ class Targets:
                 f"Target {quote(names[0])} holds dates. Turn them into numbers, such as days "
                 "since a start, or set `task` to classification."
             )
-        return cls(names, _classes(names[0], _labels(table.column(names[0]))))
+        return targets.refit(table)
 
     def refit(self, table: Table) -> Targets:
         """Those of another partition of the same data, to be merged with `+`."""
-        if self.bits is not None:
-            numbers = replace(self, classes=None)
-            return numbers._with_bits(_bits(numbers.encode(table)))
-        return self if self.classes is None else Targets.fit(table, self.names, "classification")
+        seen = self._seen
+        if isinstance(seen, _Numbers):
+            return self._deciding(self._numbers_in(table, seen.readers, seen.bits is not None))
+        return self._deciding(labels_in(table.column(table.require(self.names[0], "target"))))
 
     def __add__(self, other: Targets) -> Targets:
-        if self.bits is not None:
-            return self._with_bits(None if other.bits is None else self.bits | other.bits)
-        if self.classes is None or other.classes is None:
-            return self
-        return Targets(self.names, _classes(self.names[0], self.classes + other.classes))
+        ours, theirs = self._seen, other._seen
+        if isinstance(ours, _Numbers) and isinstance(theirs, _Numbers):
+            return self._deciding(ours + theirs)
+        assert isinstance(ours, list)
+        assert isinstance(theirs, list)
+        return self._deciding(ours + [label for label in theirs if label not in ours])
 
     def require_two_classes(self) -> None:
         """Of all the rows together: one partition may well hold a single class."""
@@ -87,41 +104,63 @@ class Targets:
 
         Unless `strict`, a cell that is no known class, or no number, is NaN too.
         """
+        table = table.with_missing(self.missing)
         found = self._locate(table)
+        readers = {found[name]: reader for name, reader in self.readers.items()}
         if self.classes is None:
-            marks = {its: self.decimals[n] for n, its in found.items() if n in self.decimals}
             try:
-                return table.number_block(list(found.values()), marks)[0]
+                return table.number_block(list(found.values()), readers)[0]
             except Invalid:
                 if strict:
                     raise
-            columns = [table.column(its) for its in found.values()]
-            return np.column_stack([_readable(c, marks.get(c.name, ".")) for c in columns])
+            columns = [table.column(name) for name in found.values()]
+            return np.column_stack([readers.get(c.name, PLAIN).read_leniently(c) for c in columns])
         column = table.column(found[self.names[0]])
-        values, codes = column.distinct
-        n_classes = len(self.classes)
-        position = {key_of(label): i for i, label in enumerate(self.classes)} | {"": n_classes}
-        positions = np.array([position.get(_class_key(v, position), -1) for v in values], np.intp)
+        positions = class_positions(column, self.classes, readers.get(column.name))
         if strict and (positions < 0).any():
             raise column.error_at(
-                (positions < 0)[codes],
+                positions < 0,
                 f"is not one of the model's classes, {quote_list(self.classes)}. "
                 "Correct it or leave it empty.",
             )
+        n_classes = len(self.classes)
         coding = 2 * np.eye(n_classes + 1, max(n_classes, 1)) - 1
         coding[-1] = np.nan
-        return (coding[:, 1:] if n_classes == 2 else coding).take(positions[codes], axis=0)
+        return (coding[:, 1:] if n_classes == 2 else coding).take(positions, axis=0)
 
-    def state(self) -> dict[str, Any]:
-        decimals = [list(pair) for pair in self.decimals.items()]
-        return {"names": self.names, "classes": self.classes, "decimals": decimals}
+    def _numbers_in(
+        self, table: Table, readers: dict[str, NumberReader], is_open: bool
+    ) -> _Numbers:
+        found = self._locate(table)
+        by_table_name = {found[name]: reader for name, reader in readers.items()}
+        Y, has_empty = table.number_block(list(found.values()), by_table_name)
+        bits = None
+        if is_open:
+            others = Y[(Y != 0) & (Y != 1) & (Y == Y)]
+            if np.isin(others[:1], SUSPECTS).all() and np.isin(others, SUSPECTS).all():
+                bits = frozenset(np.unique(Y[Y == Y]).tolist())
+        numeric = table.store.numeric_names
+        spellings = {
+            name: readers.get(name, PLAIN).spellings(table.column(its))
+            for name, its in found.items()
+            if its not in numeric
+        }
+        statistics = NumberStatistics.of(Y, has_empty, None, find_sentinels=self.missing is None)
+        return _Numbers(readers, statistics, spellings, bits)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Targets:
-        return cls(state["names"], state["classes"], dict(state["decimals"]))
-
-    def _with_bits(self, bits: frozenset[float] | None) -> Targets:
-        return replace(self, classes=[0, 1] if bits == {0, 1} else None, bits=bits)
+    def _deciding(self, seen: _Numbers | list[Label]) -> Targets:
+        if isinstance(seen, list):
+            classes = sorted_classes(self.names[0], seen, self.missing is not None)
+            return replace(self, classes=classes, _seen=seen)
+        readers, findings = dict(seen.readers), Findings(spellings=seen.spellings)
+        substitutes = seen.statistics.resolved()[1]
+        for position, values in sorted(substitutes.items()):
+            name = self.names[position]
+            readers[name] = replace(readers.get(name, PLAIN), substitutes=values)
+            remark_sentinels(findings, name, values)
+        is_binary = seen.bits is not None and seen.bits - {*substitutes.get(0, ())} == {0, 1}
+        bits: list[Label] | None = [0, 1] if is_binary else None
+        return replace(self, classes=bits, readers=readers, notices=findings.report(), _seen=seen)
 
     def _locate(self, table: Table) -> dict[str, str]:
         """The table's name for each target. A JSON `y` has no names, and matches by position."""
@@ -136,58 +175,9 @@ class Targets:
         return dict(zip(self.names, table.names, strict=True))
 
 
-def _bits(Y: Floats) -> frozenset[float] | None:
-    counts = {bit: np.count_nonzero(bit == Y) for bit in (0.0, 1.0)}
-    if Y.shape[1] > 1 or sum(counts.values()) + np.count_nonzero(np.isnan(Y)) < len(Y):
-        return None
-    return frozenset(bit for bit, count in counts.items() if count)
-
-
-def _readable(column: Column, decimal: str) -> Floats:
-    cells, codes = column.distinct
-    values = np.array([parse_number(cell, decimal) for cell in cells], dtype=np.float64)
-    return np.where(np.isinf(values), np.nan, values)[codes]
-
-
-def _labels(column: Column) -> list[Label]:
-    """The column's labels, commonest spelling first. CSV has no types, so its labels get one."""
-    values, codes = column.distinct
-    counts = np.bincount(codes, minlength=len(values)).tolist()
-    ranked = sorted(zip(counts, values, strict=True), key=lambda pair: (-pair[0], str(pair[1])))
-    cells = [value for _, value in ranked if not is_empty(value)]
-    if column.origin.all_text:
-        if {key_of(cell) for cell in cells} <= {"true", "false"}:
-            return [key_of(cell) == "true" for cell in cells]
-        numbers = [parse_number(cell, ".") for cell in cells]
-        if list(map(key_of, numbers)) == list(map(key_of, cells)):
-            cells = list(numbers)
-    if any(isinstance(cell, float) and np.isinf(cell) for cell in cells):
-        read_numbers(column, None)  # refuses the cell by its place
-    return [_label(cell) for cell in cells]
-
-
-def _label(cell: Cell) -> Label:
-    if isinstance(cell, bool):
-        return cell
-    if isinstance(cell, int | float) and abs(cell) < 2**63:
-        return int(cell) if cell == int(cell) else cell
-    return canonical_text(cell)
-
-
-def _class_key(cell: Cell, known: dict[str, int]) -> str:
-    """A boolean class may also be given as yes or no, 1 or 0."""
-    key = key_of(cell)
-    return key if key in known or key not in TRUTH else key_of(bool(TRUTH[key]))
-
-
-def _classes(name: str, labels: list[Label]) -> list[Label]:
-    first_spelling = {key_of(label): label for label in reversed(labels)}
-    if len(first_spelling) > MAX_CLASSES:
-        raise Invalid(
-            f"Target {quote(name)} has {len(first_spelling):,} different labels and a classifier "
-            f"takes at most {MAX_CLASSES:,}. Merge the rare ones, or choose another target."
-        )
-    return sorted(
-        first_spelling.values(),
-        key=lambda label: (1, 0, key_of(label)) if isinstance(label, str) else (0, label, ""),
-    )
+def _holds_numbers(column: Column) -> bool:
+    """Also as times on a clock, or as padded numbers that are too many to be classes."""
+    kind = kind_of(column)
+    if kind == "identifier":
+        return all(str(cell).strip().isdecimal() for cell in column.distinct[0] if cell)
+    return kind == "number" or (kind == "date" and holds_times(column))

@@ -50,7 +50,8 @@ class DelimitedText:
             (frame, n_blank), typed = self._careful_frame(text), False
         reread = self._reread if typed else None
         table = Table.from_frame(
-            frame, Origin(options, self._place, True, layout.decimal_marks, reread)
+            frame,
+            Origin(options, self._place, True, layout.decimal_marks, reread, layout.delimiter),
         )
         table.notices = layout.notices + blank_notices(n_blank)
         return table

@@ -21,6 +21,7 @@ TRUTH = {
 
 _EMPTY_KEYS = {mark.casefold() for mark in EMPTY_MARKS}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_LONG_FRACTION = re.compile(r"-?(?=[0-9.]{14})[0-9]{1,7}\.[0-9]{1,20}(e-[0-9][0-9])?")
 _SHOWN_CHARACTERS = 40
 _SHOWN_ITEMS = 5
 
@@ -33,8 +34,20 @@ def is_empty(cell: Cell) -> bool:
 
 def canonical_text(cell: Cell) -> str:
     """The cell as text that is the same whichever format carried it; "" when empty."""
-    if is_empty(cell):
+    return "" if is_empty(cell) else _as_text(cell)
+
+
+def level_text(cell: Cell) -> str:
+    """The same for a category, where `NA` may be a level, and a float32 0.2 is 0.2."""
+    if cell is None or cell != cell:
         return ""
+    text = _as_text(cell)
+    if _LONG_FRACTION.fullmatch(text) and float(np.float32(text)) == float(text):
+        return repr(float(str(np.float32(text))))
+    return text
+
+
+def _as_text(cell: Cell) -> str:
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if isinstance(cell, datetime) and cell.time() == time.min:
@@ -54,6 +67,11 @@ def normalize(text: str) -> str:
 def key_of(cell: Cell) -> str:
     """Equal for cells that are the same category."""
     return normalize(canonical_text(cell))
+
+
+def level_key(cell: Cell) -> str:
+    """Equal for cells that are the same level, with marks such as `NA` kept."""
+    return normalize(level_text(cell))
 
 
 def quote(value: object) -> str:

@@ -1,19 +1,15 @@
-"""Dates as people write them, read as seconds since 1970. A time with a zone becomes UTC."""
-
-from __future__ import annotations
+"""A date, a period or a time of day as people write it, and as programs count it."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from datetime import date, datetime, timedelta, timezone
+from typing import NamedTuple
 
 import numpy as np
 
-from app.tables.column import Column, cached
 from app.tables.parsing.cells import Cell, Floats, canonical_text, is_empty
 
-if TYPE_CHECKING:
-    import polars as pl
-
+DAY = 86_400.0
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 
 _MONTH_NAMES = (
@@ -24,61 +20,110 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), start=1)
     for length in (3, 4, len(name))
 }
+_MONTHS |= {f"q{n}": 3 * n - 2 for n in (1, 2, 3, 4)} | {f"{n}q": 3 * n - 2 for n in (1, 2, 3, 4)}
+_MONTHS |= {"h1": 1, "h2": 7}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = (
-    r"(?:(?:t|,? |,? at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?)?"
+    r"(?P<hour>\d\d?)(?=:| ?[ap]\.?m)(?::(?P<minute>\d\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<utc>z|utc|gmt)?"
+    r"(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?"
 )
 _YEAR = r"(?P<year>\d{4}|\d\d)"
+_FULL_YEAR = r"(?P<year>[12]\d{3})"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _NAME = r"(?P<month>[a-z]{3,9})\.?"
+_DAYS = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?|[a-z]{3,9})[-/.](?P<day>\d\d?)",
+    rf"(?P<first>\d\d?)[-/](?P<then>\d\d?)[-/]{_YEAR}",
+    # Dots mean day first. A short year needs the padded form: 1.2.10 is a version.
+    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+    rf"{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+    rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+    r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
+)
+SHORT_MONTH = re.compile(rf"{_NAME}(?:[-/ ]| ?['’])(?P<year>\d\d)")  # or a month and its day
+# A period is read as its first day.
+_PERIODS = (
+    rf"{_FULL_YEAR}[-/](?P<month>\d\d)",
+    rf"(?P<month>\d\d?(?=/)|\d\d(?=-)|[a-z]{{3,9}})(?:[-/ ]|[.,] |(?<=[a-z])){_FULL_YEAR}",
+    SHORT_MONTH.pattern,
+    rf"{_FULL_YEAR}[-/ ]?{_NAME}",
+    rf"{_FULL_YEAR}[- ]?m(?P<month>\d\d?)",
+    rf"{_FULL_YEAR}年(?P<month>\d\d?)月",
+    rf"{_FULL_YEAR}[-/ .:_]?(?P<month>q[1-4]|h[12])",
+    rf"(?P<month>q[1-4]|h[12])(?:[-/ ]| ?['’]|(?=[12]\d{{3}})){_YEAR}",
+    rf"(?P<month>[1-4]q)[- ]?{_YEAR}",
+    rf"{_FULL_YEAR}[- ]?w(?P<week>\d\d?)",
+    r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)/\d{4}-\d\d-\d\d",
+)
 _LAYOUTS = [
-    re.compile(_WEEKDAY + layout + _TIME)
-    for layout in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?|[a-z]{3,9})[-/.](?P<day>\d\d?)",
-        rf"(?P<first>\d\d?)[-/](?P<then>\d\d?)[-/]{_YEAR}",
-        # Dots mean day first. A short year needs the padded form: 1.2.10 is a version.
-        r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
-        r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
-        rf"{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
-        rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
-        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
-        r"(?P<year>[12]\d{3})[-/](?P<month>\d\d)",
-        r"(?P<month>\d\d?(?=/)|[a-z]{3,9})[-/ ](?P<year>[12]\d{3})",
-        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
-    )
+    re.compile(rf"{_WEEKDAY}{layout}(?:(?:t|,? |,? at ){_TIME})?") for layout in _DAYS + _PERIODS
 ]
-_ISO_FORMATS = ["%Y-%m-%d"] + [
-    f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")
-]
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TIME_ALONE = re.compile(_TIME)
+_EPOCH = datetime(1970, 1, 1)
 _LONGEST_DATE = 100
 
+# How programs count time, by the size of the count: from, below, counts a second, and at zero.
+_COUNTS = (
+    (1e4, 1e5, 1 / DAY, -25_569 * DAY),  # a spreadsheet's days
+    (1e8, 2.0**32, 1.0, 0.0),
+    (2.0**32, 1e13, 1e3, 0.0),
+    (1e13, 1e16, 1e6, 0.0),
+    (1e16, 1e19, 1e9, 0.0),
+)
 
-def parse_date(cell: Cell, date_format: str) -> float | None:
-    """Seconds since 1970: NaN if the cell is empty, None if it is no date.
+
+class Moment(NamedTuple):
+    clock: float  # seconds since 1970, on the clock as written
+    offset: float = np.nan  # of that clock from UTC in seconds, if the cell has a zone
+
+
+def parse_date(cell: Cell, date_format: str) -> Moment | None:
+    """A filled cell, or None if it is no date.
 
     A cell that is not in `date_format` may be in any usual spelling; the format then only says
     whether the day comes before the month.
     """
     text = canonical_text(cell)
-    if not text:
-        return np.nan
     if len(text) > _LONGEST_DATE:
         return None
-    moment = None
     if date_format not in (DAY_FIRST, MONTH_FIRST):
-        moment = _in_format(text, date_format)
-    if moment is None:
-        moment = _in_usual_spelling(" ".join(text.lower().split()), _day_first(date_format))
-    return None if moment is None else _seconds(moment)
+        with suppress(ValueError):
+            return _moment(datetime.strptime(text, date_format))
+    with suppress(ValueError):
+        return parse_iso_date(text)
+    with suppress(ValueError, OverflowError):
+        return _in_usual_spelling(" ".join(text.lower().split()), _day_first(date_format))
+    return None
 
 
-def parse_iso_date(text: str) -> float:
+def parse_iso_date(text: str) -> Moment:
     """The same for ISO 8601 alone, quickly. Raises ValueError on any other text."""
-    if text[4:8:3] != "--":
+    if text[4:11:3] not in ("--", "--T", "-- "):
         raise ValueError
-    return _seconds(datetime.fromisoformat(text))
+    return _moment(datetime.fromisoformat(text))
+
+
+def parse_time(cell: Cell) -> Moment | None:
+    """A time of day, as that time on the first day of 1970."""
+    if isinstance(cell, str) and (match := _TIME_ALONE.fullmatch(cell.strip().lower())):
+        with suppress(ValueError):
+            return _at_time(_EPOCH, match.groupdict())
+    return None
+
+
+def from_counts(counts: Floats) -> Floats:
+    """Seconds since 1970, from serial dates and epoch times. NaN where a count is neither."""
+    seconds, sizes = np.full(len(counts), np.nan), np.abs(counts)
+    for low, high, per_second, zero in _COUNTS:
+        fits = (low <= (counts if zero else sizes)) & (sizes < high)
+        seconds[fits] = (counts[fits] / per_second + zero).round(3 if zero else 6)
+    # The first weeks of 1970 are small numbers even in milliseconds.
+    whole_days = np.fmod(counts, 1e3 * DAY, where=sizes < 2.0**32, out=np.ones(len(counts))) == 0
+    seconds[whole_days] = counts[whole_days] / 1e3
+    return seconds
 
 
 def puts_year_first(date_format: str | None) -> bool:
@@ -91,69 +136,11 @@ def is_date(cell: Cell, date_format: str | None) -> bool:
     return not is_empty(cell) and any(parse_date(cell, each) is not None for each in formats)
 
 
-@cached
-def read_dates(column: Column, settled: str | None) -> tuple[Floats, str | None]:
-    """The column in seconds, NaN where empty, and its format if one had to be chosen.
-
-    `settled` is the format found in training. It is kept unless the cells rule it out.
-    """
-    given = column.origin.options.date_format
-    overrides_iso = column.text_series is not None and puts_year_first(given or settled)
-    if not overrides_iso and (seconds := machine_dates(column)) is not None:
-        return seconds, None
-    cells, codes = column.distinct
-    readings = {}
-    for date_format in [given] if given else filter(None, (settled, DAY_FIRST, MONTH_FIRST)):
-        readings[date_format] = reading = [parse_date(cell, date_format) for cell in cells]
-        if date_format in (given, settled) and None not in reading:
-            return np.array(reading)[codes], date_format
-    complete = {form: np.array(read) for form, read in readings.items() if None not in read}
-    if not complete:
-        unread = [
-            np.array([s is None for s in reading], bool)[codes] for reading in readings.values()
-        ]
-        raise column.error_at(
-            min(unread, key=np.count_nonzero),
-            "is not a date like the rest. Correct it, give its pattern as `date_format`, "
-            "or, if the column does not hold dates, fit with its kind in `types`.",
-        )
-    (date_format, seconds), *others = complete.items()
-    if not others:
-        return seconds[codes], date_format
-    differs = (seconds != others[0][1]) & ~np.isnan(seconds)
-    if differs.any():
-        raise column.error_at(
-            differs[codes],
-            "could have the day or the month first, and no other row settles it. "
-            f"Set `date_format` to {DAY_FIRST} or {MONTH_FIRST}.",
-        )
-    return seconds[codes], None
-
-
-@cached
-def machine_dates(column: Column) -> Floats | None:
-    """Dates that Polars holds as such, or can read at once because all are in ISO 8601."""
-    cells = column.series if column.text_series is None else _cast_iso(column.text_series)
-    if cells is None or cells.dtype.to_python() not in (date, datetime):
-        return None
-    seconds: Floats = cells.dt.epoch("us").to_numpy() / 1e6
-    return seconds
-
-
-def _cast_iso(text: pl.Series) -> pl.Series | None:
-    def cast(some: pl.Series, iso: str) -> pl.Series | None:
-        cells = some.str.to_datetime(iso, strict=False, time_unit="us")
-        return cells if cells.null_count() == some.null_count() else None
-
-    first = text.drop_nulls().head(1)
-    # Polars alone would take 24-03-01 for a day in the year 24.
-    if first.is_empty() or not all(s.str.contains(r"^\d{4}-").all() for s in (first, text)):
-        return None
-    return next((cast(text, iso) for iso in _ISO_FORMATS if cast(first, iso) is not None), None)
-
-
-def _seconds(moment: datetime) -> float:
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
+def _moment(written: datetime) -> Moment:
+    offset = written.utcoffset()
+    if offset is None:
+        return Moment((written - _EPOCH).total_seconds())
+    return Moment((written.replace(tzinfo=None) - _EPOCH).total_seconds(), offset.total_seconds())
 
 
 def _day_first(date_format: str) -> bool | None:
@@ -162,14 +149,7 @@ def _day_first(date_format: str) -> bool | None:
     return None if min(day, month) < 0 or puts_year_first(date_format) else day < month
 
 
-def _in_format(text: str, date_format: str) -> datetime | None:
-    try:
-        return datetime.strptime(text, date_format)
-    except ValueError:
-        return None
-
-
-def _in_usual_spelling(text: str, day_first: bool | None) -> datetime | None:
+def _in_usual_spelling(text: str, day_first: bool | None) -> Moment | None:
     match = next(filter(None, (layout.fullmatch(text) for layout in _LAYOUTS)), None)
     if match is None:
         return None
@@ -181,20 +161,22 @@ def _in_usual_spelling(text: str, day_first: bool | None) -> datetime | None:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX does
-    try:
+    if "week" in parts:
+        day = date.fromisocalendar(year, int(parts["week"]), 1)
+    else:
         month = _MONTHS.get(parts["month"]) or int(parts["month"])
-        day = datetime(year, month, int(parts.get("day", 1)))
-        return _at_time(day, parts) if parts["hour"] else day
-    except (ValueError, OverflowError):
-        return None
+        day = date(year, month, int(parts.get("day", 1)))
+    midnight = datetime(day.year, day.month, day.day)
+    return _at_time(midnight, parts) if parts["hour"] else _moment(midnight)
 
 
-def _at_time(day: datetime, parts: dict[str, str]) -> datetime:
+def _at_time(day: datetime, parts: dict[str, str]) -> Moment:
     hour = int(parts["hour"])
     if parts["half"] and hour <= 12:
         hour = hour % 12 + 12 * (parts["half"] == "p")
-    moment = day.replace(hour=hour, minute=int(parts["minute"]))
-    moment += timedelta(seconds=float((parts["second"] or "0").replace(",", ".")))
-    if zone := parts["zone"]:
-        moment -= timedelta(hours=int(zone), minutes=int(zone[0] + (parts["zone_minute"] or "0")))
-    return moment
+    written = day.replace(hour=hour, minute=int(parts["minute"] or 0))
+    written += timedelta(seconds=float((parts["second"] or "0").replace(",", ".")))
+    if zone := parts["zone"] or (parts["utc"] and "+00"):
+        offset = timedelta(hours=int(zone), minutes=int(zone[0] + (parts["zone_minute"] or "0")))
+        written = written.replace(tzinfo=timezone(offset))
+    return _moment(written)

@@ -1,68 +1,184 @@
-"""Numbers as people write them: `1,234.5`, `1.234,5 €`, `(12)`, `7%`. Unit signs are dropped."""
-
-from __future__ import annotations
+"""A number as people write it: `1,234.5`, `(12)`, `7%`, `$250K`, `40.7 kg`, `1:05:09`, `<0.5`."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from app.tables.column import Column, Origin, cached
-from app.tables.parsing.cells import Cell, Floats, is_empty
-
-if TYPE_CHECKING:
-    import polars as pl
+from app.tables.parsing.cells import Cell, is_empty
 
 EXACT_INTEGERS = 2.0**53
 
-_CURRENCY = r"(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|kr\.?|zł|Kč"
+_CURRENCY = (
+    r"(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|kr\.?|Rs\.?|zł|Kč"
+)
 _CURRENCY_SIGN = re.compile(_CURRENCY)
+_SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "Rs": "₹"}
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
-_INTEGER = re.compile(r"[+-]?\d{16,400}")
 _LONGEST_NUMBER = 1_000
-_PROBED_CELLS = 32
-_MANY_COLUMNS = 64
 _TO_ONES = str.maketrans("23456789", "1" * 8)  # leaves few distinct shapes to try
 _ASCII_SIGNS = str.maketrans("−–－＋．，％￥", "---+.,%¥")
+
+_POWERS = {"k": 3, "thousand": 3, "m": 6, "mm": 6, "mn": 6, "mio": 6, "million": 6}
+_POWERS |= {"b": 9, "bn": 9, "billion": 9, "t": 12, "tn": 12, "trillion": 12}
+_MAGNITUDE = re.compile(
+    rf"(?P<digits>.*\d)(?P<suffix>\s?(?i:{'|'.join(_POWERS)}))\.?(?P<rest>\s?(?:{_CURRENCY})?\)?)"
+)
+# Without a currency, other spellings are metres, bytes, tonnes or kelvins.
+_BARE_MAGNITUDE = re.compile(r"k|K|M|B| k|\s?(?i:bn|mio|thousand|[mb]illion|trillion)")
+_LETTER = r"(?:[^\W\d_]|[°\"'″′])"
+_UNIT = re.compile(
+    rf"(?P<digits>.*?[\d.])\s?(?P<unit>/?{_LETTER}{{1,12}}(?:[./ ·^]{{1,2}}{_LETTER}{{1,8}}){{0,2}}"
+    r"(?:(?<=[mst])\^?[23])?)\.?"
+)
+_FEET = re.compile(r"(\d)\s?(?:['’′]|ft)\s?(\d\d?(?:\.\d+)?)\s?(?:[\"”″]|''|in)?")
+_CLOCK = re.compile(
+    r"(?:(?P<days>-?\d{1,6}) days?,? \+?|(?P<minus>-))?(?P<digits>\d{1,6}(?::[0-5]\d){1,2})"
+    r"(?P<fraction>[.,]\d+)?"
+)
+_AMOUNT = r"(\d{1,9}(?:\.\d+)?)"
+_SPANS = re.compile(
+    rf"p?(?:{_AMOUNT} ?d(?:ays?)?,? ?)?t?(?:{_AMOUNT} ?h(?:(?:ou)?rs?)?,? ?)?"
+    rf"(?:{_AMOUNT} ?m(?:in(?:ute)?s?)?,? ?)?(?:{_AMOUNT} ?s(?:ec(?:ond)?s?)?)?"
+)
+SECONDS_IN = {"d": 86_400.0, "h": 3_600.0, "min": 60.0, "s": 1.0}
+_SAME_UNIT = {"day": "d", "hr": "h", "hour": "h", "minute": "min", "sec": "s", "second": "s"}
+_SAME_UNIT |= {"yr": "year", "m²": "m2", "m³": "m3", '"': "in", "inch": "in", "inche": "in"}
+_LIMIT = re.compile(r"(?:[<>]=?|[≤≥~≈])\s?(?P<after>.+)|(?P<before>.*[\dkKM%])\s?\+(?P<rest>.*)")
+
+
+class Quantity(NamedTuple):
+    value: float
+    unit: str = ""  # a currency, `%`, or a word such as `kg`
+    spelling: str = "plain"  # its key in `SPELLINGS`
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
     # Groups of two before the last three are the Indian way.
     grouped = rf"[1-9]\d{{0,2}}(?:[{grouping}'’_\s]\d{{3}})+|[1-9]\d?(?:[{grouping}]\d\d)+,\d{{3}}"
     return re.compile(
-        rf"(?P<sign>[+-]?)\s?(?:(?:{_CURRENCY})\s?(?P<inner_sign>-?))?"
+        rf"(?P<sign>[+-]?)\s?(?:(?P<before>{_CURRENCY})\s?(?P<inner_sign>-?))?"
         rf"(?=[{decimal}]?\d)(?P<whole>{grouped}|\d*)(?:[{decimal}](?P<fraction>\d*))?"
-        rf"(?P<exponent>[eE][+-]?\d{{1,4}})?\s?(?:%|{_CURRENCY})?(?P<last_sign>-?)"
+        rf"(?P<exponent>[eE][+-]?\d{{1,4}})?\s?(?P<after>%|{_CURRENCY})?(?P<last_sign>-?)"
     )
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def parse_number(cell: Cell, decimal: str) -> float | None:
-    """The cell's value under this decimal mark: NaN if it is empty, None if it is no number."""
-    if is_empty(cell):
-        return np.nan
-    if isinstance(cell, int | float) and not isinstance(cell, bool):
-        return float(Decimal(cell))  # float() alone fails on a huge integer
-    if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER:
-        return None
-    text = cell.strip().removeprefix("'").translate(_ASCII_SIGNS)
+def _plain(text: str, decimal: str) -> tuple[float, str] | None:
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     parts = _PATTERNS[decimal].fullmatch(text)
     if parts is None:
-        return np.inf if _INFINITY.fullmatch(text) else None
+        return (np.inf, "") if _INFINITY.fullmatch(text) else None
     sign = parts["sign"] + (parts["inner_sign"] or "") + parts["last_sign"]
     if len(sign) > 1:
         return None
     whole = parts["whole"] if parts["whole"].isdecimal() else re.sub(r"\D", "", parts["whole"])
-    return float(f"{sign}{whole}.{parts['fraction'] or 0}{parts['exponent'] or ''}")
+    unit = (parts["before"] or parts["after"] or "").rstrip(".")
+    value = float(f"{sign}{whole}.{parts['fraction'] or 0}{parts['exponent'] or ''}")
+    return value, _SAME_CURRENCY.get(unit, unit)
+
+
+def _with_magnitude(text: str, decimal: str) -> tuple[float, str] | None:
+    parts = _MAGNITUDE.fullmatch(text)
+    if not parts or not (read := _plain(parts["digits"] + parts["rest"], decimal)):
+        return None
+    if not read[1] and not _BARE_MAGNITUDE.fullmatch(parts["suffix"]):
+        return None
+    return float(Decimal(repr(read[0])).scaleb(_POWERS[parts["suffix"].strip().lower()])), read[1]
+
+
+def _with_unit(text: str, decimal: str) -> tuple[float, str] | None:
+    parts = _UNIT.fullmatch(text)
+    if not parts or not (read := _plain(parts["digits"], decimal)):
+        return None
+    unit = re.sub(r"[ .^]", "", parts["unit"])
+    if not re.fullmatch(r"[mM](W|Wh|V|J|Pa)", unit):  # where case tells milli from mega
+        unit = unit.lower().removesuffix("s") if len(unit) > 2 else unit.lower()
+    return read[0], read[1] + _SAME_UNIT.get(unit, unit)
+
+
+def _in_feet(text: str, decimal: str) -> tuple[float, str] | None:
+    parts = _FEET.fullmatch(text)
+    return parts and (12 * int(parts[1]) + float(parts[2]), "in")
+
+
+def _on_a_clock(text: str, decimal: str) -> tuple[float, str] | None:
+    """In the unit of the last part, which is right whether 3:45 is m:ss or h:mm."""
+    if not (parts := _CLOCK.fullmatch(text)):
+        return None
+    digits = parts["digits"].split(":")
+    if parts["days"] and len(digits) < 3:
+        return None
+    whole = sum(int(part) * 60**power for power, part in enumerate(reversed(digits)))
+    value = float(f"{parts['minus'] or ''}{whole}.{(parts['fraction'] or '.0')[1:]}")
+    return value + SECONDS_IN["d"] * int(parts["days"] or 0), "s"
+
+
+def _in_spans(text: str, decimal: str) -> tuple[float, str] | None:
+    if not (parts := _SPANS.fullmatch(text.lower())) or not any(parts.groups()):
+        return None
+    if not text.lower().startswith("p") and sum(map(bool, parts.groups())) < 2:
+        return None  # `5 m` has a unit like any other
+    pairs = zip(parts.groups(), SECONDS_IN.values(), strict=True)
+    return sum(float(amount or 0) * seconds for amount, seconds in pairs), "s"
+
+
+def _as_limit(text: str, decimal: str) -> tuple[float, str] | None:
+    if not (parts := _LIMIT.fullmatch(text)):
+        return None
+    inner = parts["after"] or parts["before"] + parts["rest"]
+    reads = (parse(inner, decimal) for parse in SPELLINGS.values() if parse is not _as_limit)
+    return next(filter(None, reads), None)
+
+
+# Each gives a value and its unit. The first that fits a cell reads it.
+SPELLINGS: dict[str, Callable[[str, str], tuple[float, str] | None]] = {
+    "plain": _plain,
+    "magnitude": _with_magnitude,
+    "unit": _with_unit,
+    "feet": _in_feet,
+    "clock": _on_a_clock,
+    "spans": _in_spans,
+    "limit": _as_limit,
+}
+_LONGEST_QUANTITY = 50
+
+
+def parse_quantity(cell: Cell, decimal: str) -> Quantity | None:
+    """A filled cell under this decimal mark, or None if it is no number."""
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return Quantity(float(Decimal(cell)))  # float() alone fails on a huge integer
+    if not isinstance(cell, str) or len(cell) > _LONGEST_NUMBER:
+        return None
+    text = cell.strip().removeprefix("'").translate(_ASCII_SIGNS)
+    for spelling, parse in SPELLINGS.items():
+        if read := parse(text, decimal):
+            return Quantity(*read, spelling)
+        if len(text) > _LONGEST_QUANTITY:
+            break
+    return None
+
+
+def parse_number(cell: Cell, decimal: str) -> float | None:
+    """A plain number alone: NaN if the cell is empty, None if it is anything else."""
+    if is_empty(cell):
+        return np.nan
+    quantity = parse_quantity(cell, decimal)
+    return quantity.value if quantity and quantity.spelling == "plain" else None
 
 
 def is_number(cell: Cell) -> bool:
     return not is_empty(cell) and any(parse_number(cell, mark) is not None for mark in ".,")
+
+
+def is_sign(unit: str) -> bool:
+    """A currency or a percent sign, which any number may carry."""
+    return unit == "%" or _CURRENCY_SIGN.fullmatch(unit) is not None
 
 
 def marks_shown_by(cells: list[str]) -> tuple[str, ...]:
@@ -70,138 +186,3 @@ def marks_shown_by(cells: list[str]) -> tuple[str, ...]:
     marked = {cell.translate(_TO_ONES) for cell in cells if "." in cell or "," in cell}
     readings = ([mark for mark in ".," if parse_number(cell, mark) is not None] for cell in marked)
     return tuple(sorted({marks[0] for marks in readings if len(marks) == 1}))
-
-
-@cached
-def read_numbers(column: Column, settled: str | None) -> tuple[Floats, str | None]:
-    """The column as finite floats, NaN where empty, and the decimal mark if its text showed one.
-
-    `settled` is the mark found in training. It decides only what the file leaves open.
-    """
-    values, decimal = column.native_numbers, None
-    if values is None and (values := plain_numbers(column)) is not None:
-        decimal = "," if _marks(column.origin) == "," else None
-    if values is None:
-        values, decimal = _read_spelled(column, settled)
-    if (np.abs(values) >= EXACT_INTEGERS).any():
-        _check_large(column, values)
-    return values, decimal
-
-
-@cached
-def plain_numbers(column: Column) -> Floats | None:
-    """Text that Polars can read at once: bare digits, with the file's own decimal mark."""
-    text = column.text_series
-    if text is None or _cast(text.head(_PROBED_CELLS), column.origin) is None:
-        return None
-    return _cast(text, column.origin)
-
-
-def read_plain_together(columns: list[Column]) -> None:
-    """Spare a wide table of text a trip to Polars for each column of plain numbers."""
-    if len(columns) < _MANY_COLUMNS:
-        return
-    texts = [(c, s) for c in columns if not c.readings and (s := c.text_series) is not None]
-    texts = [(c, s) for c, s in texts if len(s) and (is_empty(s[0]) or is_number(s[0]))]
-    for start in range(0, len(texts), _MANY_COLUMNS):
-        import polars as pl
-
-        batch, cells = zip(*texts[start : start + _MANY_COLUMNS], strict=True)
-        values = _cast(pl.concat(cells, rechunk=True), batch[0].origin)
-        if values is not None:
-            for column, its in zip(batch, values.reshape(len(batch), -1), strict=True):
-                column.cache(plain_numbers, its)
-
-
-def has_percent_signs(column: Column) -> bool:
-    if column.native_numbers is not None or plain_numbers(column) is not None:
-        return False
-    return any(isinstance(cell, str) and "%" in cell for cell in column.distinct[0])
-
-
-def _marks(origin: Origin) -> str:
-    return origin.options.decimal or "".join(origin.decimal_marks)
-
-
-def _cast(text: pl.Series, origin: Origin) -> Floats | None:
-    marks = _marks(origin)
-    if "," in marks and text.str.contains(".", literal=True).any():
-        return None
-    if marks == ",":
-        text = text.str.replace(",", ".", literal=True)
-    values = text.str.strip_chars().cast(float, strict=False)
-    unread = text.filter(values.is_null()).unique()
-    return values.to_numpy() if all(map(is_empty, unread)) else None
-
-
-def _read_spelled(column: Column, settled: str | None) -> tuple[Floats, str | None]:
-    cells, codes = column.distinct
-    marks = column.origin.options.decimal or ".,"
-    readings = {mark: [parse_number(cell, mark) for cell in cells] for mark in marks}
-    unread = {mark: np.array([v is None for v in readings[mark]], bool)[codes] for mark in marks}
-    values = {mark: np.array(readings[mark], dtype=np.float64)[codes] for mark in marks}
-    ranked = sorted(marks, key=lambda mark: unread[mark].sum())
-    best, other = ranked[0], ranked[-1]
-    if unread[best].any():
-        raise column.error_at(
-            unread[best],
-            "is not a number like the rest. Correct it or leave it empty; "
-            "if the column does not hold numbers, fit with its kind in `types`.",
-        )
-    _check_one_currency(column)
-    # Cells such as 1.234 read well under both marks, but differently.
-    two_ways = (values[best] != values[other]) & ~np.isnan(values[other])
-    if best == other or unread[other].sum() >= max(two_ways.sum(), 1):
-        return values[best], best
-    if not two_ways.any():
-        return values[best], None
-    usual = _usual_mark(column, settled)
-    if usual is None and unread[other].sum() > two_ways.sum() / 20:
-        usual = best
-    if usual is None or unread[usual].any():
-        raise column.error_at(
-            unread[other] if unread[other].any() else two_ways,
-            "leaves it open which is the decimal mark and which separates thousands. "
-            'Correct it, or set `decimal` to "." or ",".',
-        )
-    return values[usual], usual
-
-
-def _usual_mark(column: Column, settled: str | None) -> str | None:
-    """The decimal mark to expect, for a column whose own cells do not clearly show one."""
-    marks = column.origin.decimal_marks
-    if len(marks) == 1:
-        return marks[0]
-    has_comma = any(isinstance(cell, str) and "," in cell for cell in column.distinct[0])
-    return settled or (None if marks or has_comma else ".")
-
-
-def _check_one_currency(column: Column) -> None:
-    cells, codes = column.distinct
-    found = (_CURRENCY_SIGN.search(cell) if isinstance(cell, str) else None for cell in cells)
-    signs = np.array([sign[0] if sign else "" for sign in found])
-    if len(set(signs) - {""}) > 1:
-        signs = signs[codes]
-        raise column.error_at(
-            (signs != "") & (signs != signs[signs != ""][0]),
-            "is in another currency than the rows above it. Convert the column to one currency.",
-        )
-
-
-def _check_large(column: Column, values: Floats) -> None:
-    if np.isinf(values).any():
-        raise column.error_at(np.isinf(values), "is infinite. Correct it or leave it empty.")
-    cells, codes = column.distinct
-    rounded = np.array([_is_rounded(cell) for cell in cells])
-    if rounded.any():
-        raise column.error_at(
-            rounded[codes],
-            "would lose precision: float64 holds integers exactly only up to 2^53. Subtract an "
-            "offset or use a larger unit; if it is an identifier, leave it out with `ignore`.",
-        )
-
-
-def _is_rounded(cell: Cell) -> bool:
-    if isinstance(cell, str) and _INTEGER.fullmatch(cell.strip()):
-        cell = int(cell)
-    return isinstance(cell, int) and float(cell) != cell

@@ -1,97 +1,191 @@
 """What a column holds, judged from its cells. Only training asks."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from app.tables.column import Column, cached
-from app.tables.parsing.cells import Cell, Indices, canonical_text, is_empty, key_of, normalize
-from app.tables.parsing.dates import is_date, machine_dates
-from app.tables.parsing.numbers import is_number, plain_numbers
+from app.tables.parsing.cells import Cell, Indices, canonical_text, key_of
+from app.tables.parsing.date_reader import machine_dates
+from app.tables.parsing.dates import SHORT_MONTH, is_date, parse_time
+from app.tables.parsing.numbers import SECONDS_IN, is_number, is_sign, parse_quantity
+from app.tables.parsing.plain_numbers import plain_numbers
 
 Kind = Literal["number", "boolean", "date", "category", "text", "identifier"]
 
 _BOOLEAN_WORDS = {"true", "false", "yes", "no"}
 _BOOLEAN_LETTERS = ({"y", "n"}, {"t", "f"})
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid)|index|idx|__index_level_\d+__|unnamed[\W_]*\d*|\.\.\.1|#"
-    r"|row[\W_]?(id|no|nr|num|number|names?)?)|.*[a-z](Id|ID)"
+_LEADING_ZERO = r"^\s*0\d+\s*$"
+_DURATION_NAME = re.compile(r"duration|elapsed|length|runtime|pace|\blap", re.IGNORECASE)
+_MEASURES = frozenset(
+    "mg kg lb oz ton mm cm km m in ft yd mi mile ml cc gal m2 m3 ft2 sqft sqm acre ha ms s min h d "  # noqa: SIM905
+    "week month year °c °f ° km/h kmh kph mph m/ mpg kmpl hp bhp kw kwh rpm psi bar hpa kb mb gb "
+    "tb hz mhz ghz mah kcal bpm mmhg ppm mg/l mg/dl db".split()
 )
 # With fewer values than this, all being different says little.
-_MANY_VALUES = 20
-_CHEAP_LEVELS = 1_000
+MANY_VALUES = 20
+CHEAP_LEVELS = 1_000
 _JUDGED_VALUES = 200
+_EARLIEST_END_OF_DAY = 7 * 3600
+
+
+@dataclass(frozen=True)
+class _Values:
+    """The different cells of a column that are not gaps, and the rows of each."""
+
+    column: Column
+    cells: list[Cell]
+    counts: Indices
+
+    @classmethod
+    def of(cls, column: Column, is_empty: Callable[[Cell], bool]) -> "_Values":
+        cells, codes = column.distinct
+        filled = [code for code, cell in enumerate(cells) if not is_empty(cell)]
+        counts = np.bincount(codes, minlength=len(cells))[filled]
+        return cls(column, [cells[code] for code in filled], counts)
+
+    @cached_property
+    def judged(self) -> tuple[list[Cell], Indices]:
+        """Few enough to judge quickly, chosen whatever the order of the rows."""
+        cells, counts = self.cells, self.counts
+        if len(cells) <= _JUDGED_VALUES:
+            return cells, counts
+        order = np.array(sorted(range(len(cells)), key=list(map(str, cells)).__getitem__))
+        rows = np.linspace(1, counts.sum(), _JUDGED_VALUES)
+        chosen, times = np.unique(
+            order[np.searchsorted(counts[order].cumsum(), rows)], return_counts=True
+        )
+        return [cells[code] for code in chosen], times
+
+    def mostly(self, passes: Callable[[Cell], object]) -> bool:
+        """By rows, or by values: one placeholder in most rows does not make numbers a category."""
+        cells, counts = self.judged
+        passed = np.array([bool(passes(cell)) for cell in cells], bool)
+        by_rows = 2 * counts[passed].sum() > counts.sum()
+        return bool(by_rows or (passed.sum() >= MANY_VALUES / 2 and passed.mean() > 0.8))
 
 
 @cached
 def kind_of(column: Column) -> Kind:
     """A column that is mostly numbers or dates is one, so that its other cells are refused."""
-    if column.native_numbers is not None or plain_numbers(column) is not None:
+    if has_leading_zeros(column):
+        return _kind_of_words(column)
+    if plain_numbers(column) is not None:
         return "number"
     if machine_dates(column) is not None:
         return "date"
-    values, counts = _filled_values(column)
-    judged, judged_counts = _evenly_spread(values, counts)
-    if not values or _mostly(is_number, judged, judged_counts):
-        return "number"
-    if _mostly(
-        lambda cell: is_date(cell, column.origin.options.date_format), judged, judged_counts
-    ):
-        return "date"
-    keys = set(map(key_of, values))
+    values = _Values.of(column, column.origin.marks.is_gap)
+    if values.cells:
+        for kind, holds in _KINDS:
+            if holds(values):
+                return kind
+    return _kind_of_words(column)
+
+
+def holds_times(column: Column) -> bool:
+    """Times of day, which as a target are numbers like any duration."""
+    return _Values.of(column, column.origin.marks.is_gap).mostly(parse_time)
+
+
+def has_leading_zeros(column: Column) -> bool:
+    """Digits alone, some with a zero in front: codes such as 02134."""
+    if (text := column.text_series) is not None:
+        if not text.str.contains(_LEADING_ZERO).any():
+            return False
+    elif column.native_numbers is not None or not isinstance(column.cells, list):
+        return False
+    return is_padded(column)
+
+
+def is_padded(column: Column) -> bool:
+    cells = [canonical_text(c) for c in column.distinct[0] if not column.origin.marks.is_gap(c)]
+    if not all(map(str.isdecimal, cells)) or not any(re.match(_LEADING_ZERO, c) for c in cells):
+        return False
+    return not all(len(c) == 8 and is_date(c, column.origin.options.date_format) for c in cells)
+
+
+def _are_truths(values: _Values) -> bool:
+    if len(values.cells) > MANY_VALUES:
+        return False
+    keys = set(map(key_of, values.cells))
+    return bool(keys & {"true", "false"}) and keys <= {"0", "1", *_BOOLEAN_WORDS}
+
+
+def _are_dates(values: _Values) -> bool:
+    date_format = values.column.origin.options.date_format
+    if not values.mostly(lambda cell: is_date(cell, date_format)):
+        return False
+    # Jan-20 is January 2020, unless the column runs through the days of its months.
+    short = [SHORT_MONTH.fullmatch(str(cell).strip().lower()) for cell in values.judged[0]]
+    if date_format or not all(short):
+        return True
+    months, numbers = ({m[part] for m in short if m} for part in ("month", "year"))
+    could_be_days = min(numbers) >= "01" and max(numbers) <= "31"
+    return not (could_be_days and (len(numbers) > 27 or len(numbers) > 2 * len(months)))
+
+
+def _are_times(values: _Values) -> bool:
+    """Rather than durations, which are mostly short, or else may pass 24 hours."""
+    if _DURATION_NAME.search(values.column.name) or not values.mostly(parse_time):
+        return False
+    latest, is_written_so = 0.0, True
+    for cell in values.cells:
+        moment = parse_time(cell)
+        if moment is None and parse_quantity(cell, "."):
+            return False
+        latest = max(latest, moment.clock if moment else 0.0)
+        is_written_so &= re.fullmatch(r"(?i)\d\d:\d\d|.*m\.?", str(cell).strip()) is not None
+    return is_written_so or latest >= _EARLIEST_END_OF_DAY
+
+
+def _are_quantities(values: _Values) -> bool:
+    """Numbers with a unit, a magnitude or a limit, as against codes such as 4WD and 12B."""
+    cells = values.judged[0]
+    found = [q for cell in cells if (q := parse_quantity(cell, ".") or parse_quantity(cell, ","))]
+    if len(found) < 3 or 2 * sum(each.spelling == "limit" for each in found) > len(found):
+        return False
+    units = Counter(each.unit for each in found if each.unit)
+    are_known = all(unit in _MEASURES or is_sign(unit) for unit in units)
+    are_known &= all(each.unit or each.spelling != "magnitude" for each in found)
+    is_one = len(units) <= 1 or units.keys() <= {"m", *SECONDS_IN}
+    if len({each.value for each in found}) < MANY_VALUES / 2:
+        return are_known and is_one and len(found) == len(cells)
+    # Among this many, stray cells and a second unit are faults, to be refused by their place.
+    n_strays = len(cells) - len(found)
+    if not are_known:
+        n_strays += units.total() - max(units.values(), default=0)
+    return n_strays <= 0.2 * len(cells)
+
+
+def _kind_of_words(column: Column) -> Kind:
+    values = _Values.of(column, column.origin.marks.is_empty)
+    if not values.cells:
+        return "number"  # and left out as empty
+    keys = set(map(key_of, values.cells))
     if keys <= _BOOLEAN_WORDS or keys in _BOOLEAN_LETTERS:
         return "boolean"
-    n_levels = len(keys)
-    if 2 * n_levels <= counts.sum():
+    n_levels, n_rows = len(keys), values.counts.sum()
+    if 2 * n_levels <= n_rows:
         return "category"
-    n_words = np.median([len(canonical_text(value).split()) for value in judged])
-    if n_levels < _MANY_VALUES:
+    n_words = np.median([len(canonical_text(cell).split()) for cell in values.judged[0]])
+    if n_levels < MANY_VALUES:
         return "text" if n_words >= 4 and n_levels >= 5 else "category"
     if n_words >= 2:
         return "text"
     # A code that comes back now and then still tells something, if it is cheap to keep.
-    recurs = n_levels <= min(0.8 * counts.sum(), _CHEAP_LEVELS)
-    return "category" if recurs else "identifier"
+    return "category" if n_levels <= min(0.8 * n_rows, CHEAP_LEVELS) else "identifier"
 
 
-def is_identifier_by_name(name: str, column_named: Callable[[str], Column]) -> bool:
-    """Named like one, and holding whole numbers or words that hardly repeat."""
-    if len(name) > 100 or not _IDENTIFIER_NAME.fullmatch(name.strip() or "unnamed"):
-        return False
-    column = column_named(name)
-    numbers = column.native_numbers
-    if numbers is None:
-        numbers = plain_numbers(column)
-    if numbers is not None:
-        if (numbers != np.floor(numbers)).any():
-            return False
-        if np.abs(numbers).max(initial=0) < 1e15:
-            return len(np.unique(numbers)) > 0.9 * len(numbers)
-    return len({normalize(str(value)) for value in column.distinct[0]}) > 0.9 * len(column.cells)
-
-
-def _filled_values(column: Column) -> tuple[list[Cell], Indices]:
-    values, codes = column.distinct
-    filled = [code for code, value in enumerate(values) if not is_empty(value)]
-    return [values[code] for code in filled], np.bincount(codes, minlength=len(values))[filled]
-
-
-def _evenly_spread(values: list[Cell], counts: Indices) -> tuple[list[Cell], Indices]:
-    """Few enough values to judge quickly, chosen whatever the order of the rows."""
-    if len(values) <= _JUDGED_VALUES:
-        return values, counts
-    order = np.array(sorted(range(len(values)), key=list(map(str, values)).__getitem__))
-    rows = np.linspace(1, counts.sum(), _JUDGED_VALUES)
-    chosen, times = np.unique(
-        order[np.searchsorted(counts[order].cumsum(), rows)], return_counts=True
-    )
-    return [values[code] for code in chosen], times
-
-
-def _mostly(passes: Callable[[Cell], bool], values: list[Cell], counts: Indices) -> bool:
-    """By rows, or by values: one placeholder in most rows does not make numbers a category."""
-    passed = np.array([passes(value) for value in values])
-    by_rows = 2 * counts[passed].sum() > counts.sum()
-    return bool(by_rows or (passed.sum() >= _MANY_VALUES / 2 and passed.mean() > 0.8))
+# The first that holds gives the kind.
+_KINDS: list[tuple[Kind, Callable[[_Values], bool]]] = [
+    ("boolean", _are_truths),
+    ("number", lambda values: values.mostly(is_number)),
+    ("date", _are_dates),
+    ("date", _are_times),
+    ("number", _are_quantities),
+]

@@ -1,0 +1,84 @@
+"""A boolean gives 1 or 0."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from app.tables.column import Column, cached
+from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.findings import Findings
+from app.tables.encoding.number_statistics import NumberStatistics
+from app.tables.parsing.cells import TRUTH, Floats, key_of
+
+
+@dataclass(frozen=True)
+class BooleanEncoder:
+    name: ClassVar[str] = "boolean"
+
+    column: str
+    mean: float
+    empty: float | None = None  # the share in training
+
+    @staticmethod
+    def infer_reader(column: Column) -> None:
+        return None
+
+    @staticmethod
+    def survey(
+        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
+    ) -> list[BooleanSurvey]:
+        blocks = ((name, _read(batch.column(name))[:, None].copy()) for name in columns)
+        return [BooleanSurvey(name, NumberStatistics.of(b, True, weights)) for name, b in blocks]
+
+    def feature_names(self) -> FeatureNames:
+        return FeatureNames([(self.column, "")])
+
+    def encode(self, batch: Batch, output: Output) -> None:
+        values = _read(batch.column(self.column))
+        if (empty := np.isnan(values)).any():
+            output.findings.add_empty(self.column, empty, self.empty)
+        output.append(np.where(empty, self.mean, values))
+
+    def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
+        cell = cells[self.column][row]
+        dense.append(cell if type(cell) is bool else TRUTH[key_of(cell)])
+        return -1
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        profile = {} if self.empty is None else {"missing": self.empty}
+        return {self.column: {"mean": self.mean, **profile}}
+
+
+@dataclass(frozen=True)
+class BooleanSurvey:
+    column: str
+    statistics: NumberStatistics
+
+    def __add__(self, other: BooleanSurvey) -> BooleanSurvey:
+        return BooleanSurvey(self.column, self.statistics + other.statistics)
+
+    def encoder(self, findings: Findings) -> BooleanEncoder | None:
+        seen = self.statistics
+        if not seen.counts[0]:
+            return None
+        if seen.n_empty[0]:
+            findings.n_filled[self.column] = int(seen.n_empty[0])
+        return BooleanEncoder(self.column, float(seen.means[0]), float(seen.profile().empty[0]))
+
+
+@cached
+def _read(column: Column) -> Floats:
+    """1 and 0, NaN where empty."""
+    (cells, codes), marks = column.distinct, column.origin.marks
+    truths = np.array([np.nan if marks.is_gap(c) else TRUTH.get(key_of(c), -1.0) for c in cells])
+    if (truths < 0).any():
+        raise column.error_at(
+            (truths < 0)[codes],
+            "is not true or false like the rest. Correct it, or fit with the column as a "
+            "category in `types`.",
+        )
+    return truths[codes]

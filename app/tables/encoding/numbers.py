@@ -1,0 +1,214 @@
+"""A number gives its value, and an indicator if its column had gaps. All are one block."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from app.tables.column import Column
+from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.findings import Findings, Spellings, merged_spellings
+from app.tables.encoding.number_statistics import NumberStatistics
+from app.tables.encoding.profile import Profile
+from app.tables.encoding.sentinels import remark_sentinels
+from app.tables.parsing.cells import Floats
+from app.tables.parsing.number_reader import PLAIN, NumberReader
+from app.tables.parsing.numbers import EXACT_INTEGERS
+from app.tables.stores import MatrixStore
+
+_NUMBER_TYPES = {float, int, np.float64, np.float32, np.int64, np.int32}
+_ASSUMED = ("percent", "limit")  # the spellings that a prediction still warns of
+
+
+@dataclass(frozen=True)
+class NumberEncoder:
+    name: ClassVar[str] = "number"
+
+    columns: list[str]
+    means: Floats | None  # None if trained on a bare matrix, which has no empty cells
+    readers: dict[str, NumberReader] = field(default_factory=dict)  # where not plain
+    gappy: list[int] = field(default_factory=list)  # the positions that have an indicator
+    profile: Profile | None = None
+    default: NumberReader = PLAIN  # for the columns that are not in `readers`
+
+    @staticmethod
+    def infer_reader(column: Column) -> NumberReader | None:
+        reader = NumberReader.infer(column)
+        return None if reader == PLAIN else reader
+
+    @staticmethod
+    def survey(
+        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
+    ) -> list[NumberSurvey]:
+        table, marks = batch.table, batch.table.origin.marks
+        readers = {name: reader for name, reader in readers.items() if type(reader) is NumberReader}
+        if table.is_bare and not marks.numbers:
+            block = table.store.block([batch.found[name] for name in columns])
+            statistics = NumberStatistics.of(block, False, weights, with_means=False)
+            return [NumberSurvey(columns, {}, statistics, {}, is_bare=True)]
+        block, has_empty, spellings = _read(batch, columns, readers)
+        find_sentinels = table.named and marks.given is None
+        statistics = NumberStatistics.of(block, has_empty, weights, find_sentinels)
+        return [NumberSurvey(columns, readers, statistics, spellings)]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a bare matrix is its own features."""
+        return not self.gappy and not any(each.substitutes for each in self.readers.values())
+
+    def feature_names(self) -> FeatureNames:
+        values = [(name, "") for name in self.columns]
+        indicators = [(self.columns[position], "=(missing)") for position in self.gappy]
+        return FeatureNames(values + indicators, n_scalable=len(values))
+
+    def encode(self, batch: Batch, output: Output) -> None:
+        """Numbers come first, so their block becomes the output, with room for the rest."""
+        width, findings = len(self.columns), output.findings
+        output.dense, has_empty, spellings = _read(
+            batch, self.columns, self._readers_for(batch), output.n_dense - width
+        )
+        output.n_written = width + len(self.gappy)
+        for name, found in spellings.items():
+            findings.spellings[name] = {kind: found[kind] for kind in _ASSUMED if kind in found}
+        block = output.dense[:, :width]
+        if output.check:
+            findings.outside |= self.outside(block)
+        if not has_empty:
+            return
+        empty, table = np.isnan(block), batch.table
+        positions = np.flatnonzero(empty.any(axis=0)).tolist()
+        if self.means is None or not (table.named or isinstance(table.store, MatrixStore)):
+            raise batch.column(self.columns[positions[0]]).error_at(
+                empty[:, positions[0]],
+                "cannot be filled in, since these rows or the training rows came as lists. "
+                "Give it a value.",
+            )
+        np.copyto(block, self.means, where=empty)
+        output.dense[:, width : output.n_written] = empty[:, self.gappy]
+        for position in positions:
+            share = self.profile.empty[position] if self.profile else None
+            findings.add_empty(self.columns[position], empty[:, position], share)
+
+    def outside(self, block: Floats) -> dict[str, Any]:
+        found = self.profile and self.profile.outside(block)
+        return {self.columns[position]: rows for position, rows in found.items()} if found else {}
+
+    def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
+        start = len(dense)
+        dense += self._no_features
+        for position, name, low, high in self._checks:
+            value = cells[name][row]
+            if type(value) in _NUMBER_TYPES and low <= value <= high:
+                dense[start + position] = value
+            elif type(value) in _NUMBER_TYPES and abs(value) < EXACT_INTEGERS:
+                dense[start + position] = value
+                flags.append(("outside", name, row))
+            elif value is None and self.means is not None:
+                dense[start + position] = self.means[position]
+                flags.append(("filled", name, row))
+                if position in self.gappy:
+                    dense[start + len(self.columns) + self.gappy.index(position)] = 1.0
+                elif self.profile:
+                    flags.append(("unseen", name, row))
+            else:
+                raise ValueError
+        for name, substitutes in self._substitutes:
+            if cells[name][row] in substitutes:
+                raise ValueError
+        return -1
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        entries = self.profile.describe() if self.profile else [{} for _ in self.columns]
+        described = dict(zip(self.columns, entries, strict=True))
+        if self.means is not None:
+            for entry, mean in zip(entries, self.means.tolist(), strict=True):
+                entry["mean"] = mean
+        for name, reader in self.readers.items():
+            sentinels = [value for value, meant in reader.substitutes.items() if meant is None]
+            extras = {"unit": reader.unit, "sentinels": sentinels}
+            described[name] |= {key: value for key, value in extras.items() if value}
+        return described
+
+    @cached_property
+    def _no_features(self) -> list[float]:
+        return [0.0] * (len(self.columns) + len(self.gappy))
+
+    @cached_property
+    def _checks(self) -> list[tuple[int, str, float, float]]:
+        largest = EXACT_INTEGERS - 1
+        limits = self.profile.limits if self.profile else [[-np.inf], [np.inf]]
+        limits = np.broadcast_to(limits, (2, len(self.columns)))
+        low, high = np.maximum(limits[0], -largest), np.minimum(limits[1], largest)
+        return list(zip(range(len(low)), self.columns, low.tolist(), high.tolist(), strict=True))
+
+    @cached_property
+    def _substitutes(self) -> list[tuple[str, dict[float, float | None]]]:
+        return [(name, each.substitutes) for name, each in self.readers.items() if each.substitutes]
+
+    def _readers_for(self, batch: Batch) -> dict[str, NumberReader]:
+        """A column that ran from 0 to 1 also takes true and false."""
+        readers, numeric = dict(self.readers), batch.table.store.numeric_names
+        for position, name in enumerate(self.columns):
+            if batch.found[name] not in numeric:
+                reader = readers.setdefault(name, self.default)
+                if self.profile and self._is_binary[position]:
+                    readers[name] = replace(reader, truths=True)
+        return readers
+
+    @cached_property
+    def _is_binary(self) -> list[bool]:
+        assert self.profile
+        quantiles = self.profile.quantiles
+        return list(((quantiles == 0) | (quantiles == 1)).all(axis=1))
+
+
+@dataclass(frozen=True)
+class NumberSurvey:
+    columns: list[str]
+    readers: dict[str, NumberReader]
+    statistics: NumberStatistics
+    spellings: Spellings
+    is_bare: bool = False
+
+    def __add__(self, other: NumberSurvey) -> NumberSurvey:
+        return replace(
+            self,
+            statistics=self.statistics + other.statistics,
+            spellings=merged_spellings(self.spellings, other.spellings),
+        )
+
+    def encoder(self, findings: Findings) -> NumberEncoder | None:
+        if self.is_bare:
+            return NumberEncoder(self.columns, None, profile=self.statistics.profile())
+        seen, substitutes = self.statistics.resolved()
+        readers = dict(self.readers)
+        for position, values in sorted(substitutes.items()):
+            name = self.columns[position]
+            readers[name] = replace(readers.get(name, PLAIN), substitutes=values)
+            remark_sentinels(findings, name, values)
+        kept = np.flatnonzero(seen.counts)
+        if not len(kept):
+            return None
+        columns = [self.columns[position] for position in kept.tolist()]
+        n_empty = seen.n_empty[kept]
+        gappy = np.flatnonzero(n_empty).tolist()
+        findings.n_filled |= {columns[position]: int(n_empty[position]) for position in gappy}
+        findings.spellings |= {n: self.spellings[n] for n in columns if n in self.spellings}
+        readers = {name: readers[name] for name in columns if name in readers}
+        return NumberEncoder(columns, seen.means[kept], readers, gappy, seen.profile(kept))
+
+
+def _read(
+    batch: Batch, columns: list[str], readers: Mapping[str, NumberReader], spare: int = 0
+) -> tuple[Floats, bool, Spellings]:
+    table, found = batch.table, batch.found
+    by_table_name = {found[name]: reader for name, reader in readers.items()}
+    block, has_empty = table.number_block([found[name] for name in columns], by_table_name, spare)
+    numeric = table.store.numeric_names
+    spelled = (name for name in columns if found[name] not in numeric)
+    spellings = {name: readers.get(name, PLAIN).spellings(batch.column(name)) for name in spelled}
+    return block, has_empty, {name: each for name, each in spellings.items() if each}

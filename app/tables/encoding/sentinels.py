@@ -1,0 +1,45 @@
+"""Numbers that do not mean what they say: -999 for an empty cell, or 0.3 after float32."""
+
+import numpy as np
+
+from app.tables.encoding.findings import Findings
+from app.tables.parsing.cells import Floats
+
+_NINES = [float("9" * n + end) for n in range(2, 11) for end in ("", ".9", ".99", ".999")]
+_CODES = [float(code) for n in (3, 4, 5) for code in ("7" * n, "8" * n, "9" * (n - 1) + "8")]
+_LIMITS = [-9, -999.25, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1]
+_WRITTEN = np.array([*_LIMITS, *(sign * value for value in _NINES + _CODES for sign in (1, -1))])
+SUSPECTS = np.union1d(_WRITTEN, _WRITTEN[np.abs(_WRITTEN) < 1e4].astype(np.float32))
+_FAR = 3  # ranges of the other values
+
+
+def is_sentinel(suspect: float, low: float, high: float) -> bool:
+    """Whether it is far from all other values, or the only negative one."""
+    if not low < high:
+        return False
+    return bool(suspect < 0 <= low or max(low - suspect, suspect - high) / _FAR >= high - low)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def float32_twin(low: Floats, high: Floats) -> dict[int, tuple[float, float]]:
+    """For columns that hold one value in two precisions: it as a float32, and as written.
+
+    Scaling would blow that difference up into a feature.
+    """
+    rounded, twins = low.astype(np.float32), {}
+    for position in np.flatnonzero((low < high) & (rounded == high.astype(np.float32))).tolist():
+        pair = float(rounded[position]), float(str(rounded[position]))
+        if {low[position], high[position]} == {*pair}:
+            twins[position] = pair
+    return twins
+
+
+def remark_sentinels(
+    findings: Findings, column: str, substitutes: dict[float, float | None]
+) -> None:
+    if values := [f"{value:.10g}" for value, meant in substitutes.items() if meant is None]:
+        message = (
+            "Values that repeat far from all others count as empty cells in {columns}, such as "
+            "{cell}. If they are real, list the true marks of empty cells in `missing`."
+        )
+        findings.remark("sentinel_values", message, column, " and ".join(values))
