@@ -36,6 +36,7 @@ class Payload:
     content: bytes | Path  # A large body is spooled to a file, so a worker gets only its path.
     format: Format | Literal["json"] | None  # None when no data came.
     fields: dict[str, Any]  # The options in the query string and the form.
+    charset: str | None = None  # Of the Content-Type.
 
     def read_bytes(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
@@ -60,6 +61,8 @@ class Payload:
             return False
         if self.format is None or self.format == "json":
             return True
+        if self.format == "zip":  # What it holds may have to be unpacked to be measured.
+            return False
         return memory_needed(self.content, self.format) <= SMALL_TABLE_BYTES
 
     def json_bytes(self, monitor: BudgetedMonitor | None) -> bytes:
@@ -77,7 +80,7 @@ class Payload:
         """The rows of a JSON body, if there are any, and all the options, wherever they came."""
         if self.format != "json":
             return None, dict(self.fields)
-        return read_json(self.json_bytes(monitor), self.fields)
+        return read_json(self.json_bytes(monitor), self.fields, self.charset)
 
     def parts(
         self,
@@ -134,6 +137,8 @@ class Payload:
                 "The request holds no rows. Send `X` in a JSON body, a file as the body with its "
                 "Content-Type, or a multipart form with a `file` part."
             )
+        if self.charset and not options.encoding:
+            options = options.model_copy(update={"encoding": self.charset})
         return Partition.whole(self.content, self.format, options)
 
 

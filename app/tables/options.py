@@ -15,6 +15,13 @@ CELL_OPTIONS = frozenset({"decimal", "date_format", "missing"})
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "utf-7"}
 
 
+def is_charset(name: str) -> bool:
+    try:
+        return codecs.lookup(name).name not in _NOT_CHARSETS and bool("a".encode(name))
+    except (LookupError, ValueError):
+        return False
+
+
 class ReadOptions(BaseModel):
     """Each is taken from the file when left out."""
 
@@ -49,6 +56,11 @@ class ReadOptions(BaseModel):
         coerce_numbers_to_str=True,
         description="The sheet of a workbook, by name or by position from 1.",
     )
+
+    @property
+    def expected_names(self) -> list[str]:
+        """The targets, on routes that take them. They tell the header from a note like it."""
+        return getattr(self, "target", None) or []
 
     @field_validator("delimiter")
     @classmethod
@@ -86,13 +98,7 @@ class ReadOptions(BaseModel):
     @field_validator("encoding")
     @classmethod
     def _known_charset(cls, value: str | None) -> str | None:
-        if value is None:
-            return None
-        try:
-            known = codecs.lookup(value).name not in _NOT_CHARSETS and bool("a".encode(value))
-        except (LookupError, ValueError):
-            known = False
-        if not known:
+        if value is not None and not is_charset(value):
             raise ValueError("must name a character set, such as utf-8 or windows-1252")
         return value
 
@@ -103,3 +109,6 @@ class TrainingReadOptions(ReadOptions):
     skip_bad_rows: bool | None = Field(
         default=None, description="Leave out rows with too few or too many cells, with a warning."
     )
+
+
+FILE_OPTIONS = frozenset(TrainingReadOptions.model_fields) - CELL_OPTIONS

@@ -72,6 +72,29 @@ class ListStore:
 
 
 @dataclass
+class RecordStore:
+    """JSON objects that omit many keys. Only a column that is asked for is filled out."""
+
+    records: list[dict[str, Any]]
+
+    @property
+    def numeric_names(self) -> set[str]:
+        return set()
+
+    def cells(self, name: str) -> Cells:
+        return [record.get(name) for record in self.records]
+
+    def block(self, names: list[str], spare: int = 0) -> Floats:
+        columns = (np.array(self.cells(name), dtype=np.float64) for name in names)
+        return side_by_side(columns, (len(self.records), len(names) + spare))
+
+    def take(self, rows: Indices | slice) -> RecordStore:
+        if isinstance(rows, slice):
+            return RecordStore(self.records[rows])
+        return RecordStore([self.records[row] for row in rows.tolist()])
+
+
+@dataclass
 class FrameStore:
     frame: pl.DataFrame
 
@@ -131,7 +154,7 @@ class PatchedStore:
         return replace(self, store=self.store.take(rows), n_rows=n_rows)
 
 
-Store = MatrixStore | ListStore | FrameStore | PatchedStore
+Store = MatrixStore | ListStore | RecordStore | FrameStore | PatchedStore
 
 
 def side_by_side(columns: Iterable[Floats], shape: tuple[int, int]) -> Floats:

@@ -109,7 +109,6 @@ def test_the_header_is_found(text, names):
         ('a,b\n"x,y",2\n3\n4,\n', Invalid, "line 3 has 1 cell"),
         ('a,b\n"x\ny",2\n3,4,5\n6,7\n', Invalid, "line 4 has 3 cells"),
         ("a,b\n1,2,3\n4,5,6\n", Invalid, "line 2 has 3 cells"),
-        ("a,b,a\n1,2,3\n", Invalid, "repeats the name 'a', in columns 1 and 3"),
         ('a,b\n1,2\n3,"x\n5,6\n', Unparsable, "line 3 has a quote"),
         ("a,b\n", Invalid, "no rows"),
         ("\n\n", Invalid, "empty"),

@@ -31,7 +31,7 @@ def read(content, format, **options):
 def test_formats_are_known_by_name_and_type():
     assert format_of_filename("My.Data.CSV.gz") == format_of_media_type("Text/CSV; x=y") == "csv"
     with pytest.raises(Unsupported, match="xlsx"):
-        format_of_filename("old.xls")
+        format_of_filename("report.pdf")
     with pytest.raises(Unsupported, match="text/csv"):
         format_of_media_type("image/png")
 
@@ -50,7 +50,7 @@ def test_a_path_is_never_a_glob(tmp_path):
 
 
 def test_arrow_types():
-    noon = datetime(1970, 1, 2, 17, 30, tzinfo=timezone(timedelta(hours=5.5)))
+    noon = datetime(1970, 1, 2, 12, tzinfo=timezone(timedelta(hours=5.5)))
     columns = {
         "decimal": [Decimal("1.10")],
         "single": pa.array([0.5], pa.float32()),
@@ -127,7 +127,7 @@ def test_the_estimate_is_above_the_features_and_not_absurd(name):
 def test_a_date_in_the_wrong_unit_is_refused():
     content = as_arrow({"at": pa.array([1_700_000_000_000_000], pa.timestamp("ms"))})
     with pytest.raises(Invalid, match="'at' has a date outside"):
-        read(content, "arrow")
+        fit(read(content, "arrow"))
 
 
 def test_an_arrow_header_that_claims_petabytes_is_unparsable():

@@ -14,6 +14,7 @@ from app.api.http.streams import IN_MEMORY_BYTES, Inflate, Limited, Sink, Spool
 from app.errors import TimedOut, Unsupported
 from app.requests.payload import Payload
 from app.settings import Settings
+from app.tables.io.charset import charset_of
 from app.tables.io.formats import Format, format_of_media_type
 
 JSON = b"application/json"
@@ -32,7 +33,9 @@ class BodyReader:
     async def read(self, request: Request, kind: Kind | None = None) -> Payload:
         """The body, of the kind that its Content-Type gives. The caller must discard it."""
         headers: dict[bytes, bytes] = request.scope["header_map"]
-        kind = kind or _kind_of(headers.get(b"content-type", JSON))
+        content_type = headers.get(b"content-type", JSON)
+        kind = kind or _kind_of(content_type)
+        charset = None if content_type == JSON else charset_of(content_type)
         query = request.scope["query_string"]
         pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True) if query else []
         length = int(headers.get(b"content-length", -1))
@@ -45,18 +48,20 @@ class BodyReader:
             while more:
                 chunk, more = await self._next_chunk(request.receive)
                 content += chunk
-            return Payload(content, kind, options_of(pairs) if pairs else {})
+            return Payload(content, kind, options_of(pairs) if pairs else {}, charset)
 
         spool = Spool(self._folder)
         try:
             if kind == "form":
-                form = Form(headers[b"content-type"], self._limited(spool, kind))
+                form = Form(content_type, self._limited(spool, kind))
                 await self._stream_body(request, self._limited(form, kind), length)
                 # Browsers send the fields that nobody filled in, too.
                 filled = [(name, text) for name, text in form.pairs() if text]
-                return Payload(spool.content, form.format, options_of(pairs + filled))
+                return Payload(spool.content, form.format, options_of(pairs + filled), form.charset)
             await self._stream_body(request, self._limited(spool, kind), length)
-            return Payload(spool.content, kind if spool.content else None, options_of(pairs))
+            return Payload(
+                spool.content, kind if spool.content else None, options_of(pairs), charset
+            )
         except BaseException:
             spool.discard()
             raise

@@ -10,6 +10,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 
 from app.api.http.streams import Inflate, Sink
 from app.errors import Invalid, TooLarge, Unparsable
+from app.tables.io.charset import charset_of
 from app.tables.io.formats import Format, format_of_filename
 
 FILE_PART = "file"
@@ -40,6 +41,7 @@ class Form:
 
     def __init__(self, content_type: bytes, file: Sink) -> None:
         self.format: Format | None = None
+        self.charset: str | None = None
         self._file = file
         self._fields: list[tuple[str, bytearray]] = []
         self._field_bytes = 0
@@ -88,8 +90,7 @@ class Form:
         self._headers += data[start:end]
 
     def _begin_part(self) -> None:
-        disposition = bytes(self._headers).partition(b"content-disposition")[2].partition(b"\n")[0]
-        parameters = parse_options_header(disposition)[1]
+        parameters = parse_options_header(self._header(b"content-disposition"))[1]
         name = parameters.get(b"name", b"").decode(errors="replace")
         self._in_file = name == FILE_PART
         if not self._in_file:
@@ -101,9 +102,15 @@ class Form:
                 "format. With curl, write -F file=@data.csv."
             )
         filename = parameters[b"filename"].decode(errors="replace")
-        self.format = format_of_filename(filename)
+        content_type = self._header(b"content-type")
+        self.format = format_of_filename(filename, content_type.decode("latin-1"))
+        self.charset = charset_of(content_type)
         if filename.lower().endswith(".gz"):
             self._file = Inflate(self._file)
+
+    def _header(self, name: bytes) -> bytes:
+        lines = bytes(self._headers).split(b"\n")
+        return next((line.removeprefix(name) for line in lines if line.startswith(name)), b"")
 
     def _take_data(self, data: bytes, start: int, end: int) -> None:
         if self._in_file:

@@ -14,6 +14,7 @@ import polars as pl
 from app.errors import Invalid, Notice
 from app.tables.column import Cells, Origin
 from app.tables.io.notices import merge_notices
+from app.tables.io.records import check_omitted
 from app.tables.parsing.cells import Indices, normalize, quote, quote_list
 from app.tables.stores import FrameStore, ListStore, PatchedStore, Store
 from app.tables.table import Table
@@ -36,8 +37,13 @@ def joined(pieces: Sequence[Piece]) -> Table:
     naming = [piece.table for piece in pieces if piece.omits_empty] if pieces[0].omits_empty else []
     names = list(dict.fromkeys(chain(tables[0].names, *(table.names for table in naming))))
     marks = tuple(sorted({mark for table in tables for mark in table.origin.decimal_marks}))
-    has_commas = any(table.origin.decimal_marks == (",",) for table in tables)
-    decimal = tables[0].origin.options.decimal or ("," if has_commas else ".")
+    # Text with decimal commas says most about how the joined text is to be read.
+    leading = next((t.origin for t in tables if t.origin.decimal_marks == (",",)), tables[0].origin)
+    decimal = leading.options.decimal or ("," if leading.decimal_marks == (",",) else ".")
+    n_rows = sum(table.n_rows for table in tables)
+    n_held = sum(table.n_rows * len(table.names) for table in tables)
+    if naming:
+        check_omitted(len(names), n_rows * len(names) - n_held)
 
     columns, faults, spellings = {}, {}, {}
     for name in names:
@@ -46,7 +52,6 @@ def joined(pieces: Sequence[Piece]) -> Table:
             columns[name] = _stacked(tables, spellings[name], decimal)
         except Invalid as error:
             faults[name] = str(error)
-    n_rows = sum(table.n_rows for table in tables)
     is_frame = all(isinstance(cells, pl.Series) for cells in columns.values())
     store: Store = FrameStore(pl.DataFrame(columns)) if is_frame and columns else ListStore(columns)
     if faults:
@@ -54,10 +59,11 @@ def joined(pieces: Sequence[Piece]) -> Table:
 
     lineage = _Lineage([(table.origin, table.rows) for table in tables], spellings, store.cells)
     origin = replace(
-        tables[0].origin,
+        leading,
         place=lineage.place,
         all_text=any(table.origin.all_text for table in tables),
         decimal_marks=marks,
+        percent_cells=frozenset().union(*(table.origin.percent_cells for table in tables)),
         reread=lineage.reread if is_frame and any(t.origin.reread for t in tables) else None,
     )
     table = Table(store, names, range(n_rows), origin)

@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from app.errors import Invalid
 from app.tables.column import Origin
 from app.tables.io.charset import as_utf8
-from app.tables.io.records import from_records, parse_json
+from app.tables.io.records import from_object, from_records, is_keyed_table, parse_json
 from app.tables.io.simdjson_arrays import parse_with_arrays
-from app.tables.options import CELL_OPTIONS, ReadOptions
-from app.tables.parsing.cells import Floats, counted, quote
+from app.tables.options import CELL_OPTIONS, FILE_OPTIONS, ReadOptions
+from app.tables.parsing.cells import Floats, counted
 from app.tables.parsing.numbers import EXACT_INTEGERS
 from app.tables.stores import MatrixStore
 from app.tables.table import Dataset, Table, positional_names
@@ -27,13 +27,15 @@ _JSON_NAMES = {type(None): "null", bool: "a boolean", list: "a list", dict: "an 
 
 
 def read_json(
-    body: bytes, in_query: Mapping[str, Any] | None = None
+    body: bytes, in_query: Mapping[str, Any] | None = None, charset: str | None = None
 ) -> tuple[Dataset | None, dict[str, Any]]:
     """The data, or None without `X`; and all the options. A list of weights counts as data."""
-    body = as_utf8(body)
+    body = as_utf8(body, charset)
     fields = parse_with_arrays(body) if len(body) > _LARGE_BODY else None
     if fields is None:
         fields = parse_json(body, "The body")
+    if in_query and _is_table(fields, in_query):
+        fields = {"X": fields}
     if not isinstance(fields, dict):
         raise Invalid('The body must be a JSON object, with the rows under "X".')
     rows, y = fields.pop("X", None), fields.pop("y", None)
@@ -47,6 +49,8 @@ def read_json(
             raise Invalid("The body has `y` or a list of weights but no `X`. Send the rows as `X`.")
         return None, fields
 
+    if not FILE_OPTIONS.isdisjoint(fields):
+        _refuse_file_options(fields)
     origin = _origin(fields)
     data = Dataset(_read_rows(rows, origin))
     if data.X.n_rows == 0:
@@ -58,6 +62,23 @@ def read_json(
         _check_length("sample_weight", len(weights), data.X)
         data.weights = _read_weights(weights)
     return data, fields
+
+
+def _is_table(body: Any, in_query: Mapping[str, Any]) -> bool:
+    """Whether the body is the rows alone, as pandas writes them, with the options in the query."""
+    if "source" in in_query or not ("target" in in_query or "model" in in_query):
+        return False
+    if isinstance(body, dict):
+        return is_keyed_table(body) and ("X" not in body or len(body) > 1)
+    return isinstance(body, list) and bool(body) and type(body[0]) is dict
+
+
+def _refuse_file_options(fields: dict[str, Any]) -> None:
+    for name in sorted(FILE_OPTIONS & fields.keys()):
+        if fields[name] is not None and fields[name] is not False:
+            raise Invalid(
+                f"`{name}` says how to read a file, but the rows came as JSON. Leave it out."
+            )
 
 
 def _origin(fields: dict[str, Any]) -> Origin:
@@ -72,13 +93,7 @@ def _read_rows(rows: Any, origin: Origin) -> Table:
     if isinstance(rows, np.ndarray):
         return _matrix_table(rows, "X", origin)
     if isinstance(rows, dict):
-        for name, cells in rows.items():
-            if not isinstance(cells, list | np.ndarray):
-                raise Invalid(
-                    f"`X` is an object of columns, but {quote(name)} is not a list. "
-                    'To send one row, put it in a list: "X": [{...}].'
-                )
-        return Table.from_columns(rows, origin)
+        return from_object(rows, origin, "`X`")
     if not isinstance(rows, list):
         raise Invalid("`X` must be a list of rows or an object of columns.")
     if rows and type(rows[0]) is dict:

@@ -44,6 +44,10 @@ class Skipped:
         return [Notice(self.code, message)]
 
 
+def blank_notices(n_blank: int) -> list[Notice]:
+    return Skipped("blank_rows", "Skipped {rows}.", n_blank, noun="blank row").notices()
+
+
 class _Message(str):
     """Text that remembers what it counted, while a notice stays a code and a message."""
 

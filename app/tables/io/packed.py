@@ -1,4 +1,4 @@
-"""A file's bytes, whether they are in memory, on disk or gzipped there."""
+"""A file's bytes, whether they are in memory, on disk, gzipped or in a zip archive."""
 
 import gzip
 import io
@@ -7,13 +7,15 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
 from app.errors import Unparsable
+from app.tables.io.sizes.declared import opened_archive
 
-GZIP_MARK = b"\x1f\x8b"
+GZIP_MARK, ZIP_MARK, XLS_MARK = b"\x1f\x8b", b"PK", b"\xd0\xcf\x11\xe0"
 
 
 class Gzipped:
@@ -58,7 +60,32 @@ class Gzipped:
         return Gzipped, (self.path,)
 
 
-Content = bytes | Path | Gzipped
+@dataclass(frozen=True)
+class Zipped:
+    """A file in a zip archive."""
+
+    archive: "Content"
+    name: str
+    size: int  # as declared, and no more than that is unpacked
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with (
+            opened(self.archive) as outer,
+            opened_archive(outer, "zip") as archive,
+            archive.open(self.name) as file,
+        ):
+            yield file
+
+
+Content = bytes | Path | Gzipped | Zipped
+
+
+def members_of(content: Content) -> list[Zipped]:
+    with opened(content) as file, opened_archive(file, "zip") as archive:
+        return [
+            Zipped(content, e.filename, e.file_size) for e in archive.filelist if not e.is_dir()
+        ]
 
 
 def on_disk(path: Path) -> Path | Gzipped:
@@ -87,7 +114,7 @@ def bytes_of(content: Content, span: range | None = None) -> bytes:
         return content.read(span)
     with opened(content) as file:
         if span is None:
-            return file.read()
+            return file.read(content.size if isinstance(content, Zipped) else -1)
         file.seek(span.start)
         return file.read(len(span))
 

@@ -19,9 +19,10 @@ from app.tables.io.formats import (
     format_of_filename,
     memory_needed,
     read_table,
+    unwrapped,
 )
 from app.tables.io.notices import in_file
-from app.tables.io.packed import Content, bytes_of, on_disk, size_of
+from app.tables.io.packed import Content, Zipped, bytes_of, on_disk, size_of
 from app.tables.io.records import read_ndjson
 from app.tables.io.sizes.declared import parquet_extent
 from app.tables.io.source import Source, folder_columns
@@ -60,6 +61,7 @@ class Partition:
 
     @classmethod
     def whole(cls, content: Content, format: Format, options: ReadOptions) -> "Partition":
+        content, format = unwrapped(content, format)
         return cls(content, format, options, memory_needed(content, format))
 
     @property
@@ -82,7 +84,9 @@ class Partition:
         with _naming(self.label):
             if self.format == "parquet" and isinstance(self.content, Path):
                 return _split_parquet(self, self.content, partition_bytes)
-            return _split_text(self, partition_bytes) if self.format in _TEXT_SHARE else [self]
+            if self.format in _TEXT_SHARE and not isinstance(self.content, Zipped):
+                return _split_text(self, partition_bytes)
+        return [self]
 
     def _read(self) -> Table:
         from app.tables.io.columnar import read_parquet
@@ -102,7 +106,8 @@ class Partition:
         if self.layout is None:
             return read_ndjson(load(), self.options, lines_before)
         layout = replace(self.layout, header_lines=0, notices=[]) if start else self.layout
-        return DelimitedText(load, layout, lines_before, self.at_end).read(load(), self.options)
+        text = DelimitedText(load, layout, lines_before, start == 0, self.at_end)
+        return text.read(load(), self.options)
 
 
 def whole_files(source: Source, options: ReadOptions) -> list[Partition]:

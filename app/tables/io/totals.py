@@ -123,7 +123,7 @@ class Ledger:
     def _summing_above(self, known: set[int], lenient: bool = False) -> set[int]:
         """The `known` suspects, and those that sum up a run of rows that ends just above them."""
         left_out = np.zeros_like(self.tally)
-        starts, after_suspect = [left_out], left_out
+        starts, after_suspect = [left_out, left_out], left_out
         found: dict[int, int] = {}
         credit = Counter[str]()
         for i, label in enumerate(self.labels):
@@ -143,10 +143,12 @@ class Ledger:
         kept = {
             i
             for i, n_terms in found.items()
-            if credit[self.labels[i]] > 0
-            or (n_terms >= _MANY_TERMS and self.rows[i] == self.n_rows - 1)
+            if credit[self.labels[i]] > 0 or (n_terms >= _MANY_TERMS and self._is_last_sum(i))
         }
         return known | kept if any(found[i] > 1 for i in kept) else known
+
+    def _is_last_sum(self, i: int) -> bool:
+        return self.rows[i] == self.n_rows - 1 and not _MEAN.search(self.labels[i])
 
     def _reversed(self) -> Ledger:
         below = self.tally - self.above - _tallied(self.values).swapaxes(0, 1)
@@ -183,7 +185,9 @@ def _terms(label: str, values: Floats, runs: Floats, is_last: bool) -> int:
         return 0
     if _MEAN.search(label):
         counts = (filled * is_mean).max(axis=1)
-        holds = most & (counts >= _MANY_TERMS)
+        holds = (2 * is_mean.sum(axis=1) > used.sum()) & (counts >= _MANY_TERMS)
+        # Any long run has about the same mean, so only the whole table and the last group count.
+        holds[int(is_last) : -1 if filled[-1].any() else -2] = False  # -2: below its total
     elif label:
         counts, holds = n_summed, most | (n_summed >= (2 if is_last else _MANY_TERMS))
     else:

@@ -1,26 +1,21 @@
-"""How much a Parquet or xlsx file will unpack to, learned without unpacking it."""
+"""How much a Parquet file or a zip archive will unpack to, learned without unpacking it."""
 
 import io
-import re
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
-from app.errors import TooLarge, Unparsable
-from app.tables.limits import MAX_OMITTED_CELLS, MAX_SHARED_TEXT
+from app.errors import Unparsable, Unsupported
 
-_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d{1,10})["']""")
-_SHARED_STRING_START = re.compile(rb"<(?:\w+:)?si[\s>/]")
-_SHARED_STRING_USE = re.compile(rb"""t=["']s["'][^<]{0,200}<(?:\w+:)?v>(\d{1,10})<""")
+_UNBOUNDED = (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
 def damaged(format_name: str) -> Unparsable:
     return Unparsable(
-        f"The file cannot be read as {format_name}: it is damaged, cut short, encrypted, repeats "
-        "a column name or is in another format. Save it again, or send it under its real type."
+        f"The file cannot be read as {format_name}: it is damaged, cut short, encrypted "
+        "or in another format. Save it again, or send it under its real type."
     )
 
 
@@ -54,52 +49,21 @@ def parquet_extent(file: IO[bytes]) -> ParquetExtent:
         raise damaged("Parquet") from None
 
 
-def workbook_bytes(file: IO[bytes]) -> int:
-    with _opened_workbook(file) as archive:
+def archive_bytes(file: IO[bytes], format_name: str) -> int:
+    with opened_archive(file, format_name) as archive:
         return sum(entry.file_size for entry in archive.infolist())
 
 
-def check_workbook(content: bytes) -> None:
-    """The reader fills a sheet's whole rectangle, and copies a shared text into each cell."""
-    with _opened_workbook(io.BytesIO(content)) as archive:
-        parts = [entry for entry in archive.infolist() if "media/" not in entry.filename]
-        shared = b"".join(archive.read(p) for p in parts if "sharedstrings" in p.filename.lower())
-        lengths = dict(enumerate(map(len, _SHARED_STRING_START.split(shared)[1:])))
-        for xml in map(archive.read, parts):
-            if b"sheetData" not in xml:
-                continue
-            _check_rectangle(xml)
-            uses = Counter(_SHARED_STRING_USE.findall(xml))
-            if sum(lengths.get(int(i), 0) * n for i, n in uses.items()) > MAX_SHARED_TEXT:
-                raise TooLarge(
-                    f"A sheet repeats more than {MAX_SHARED_TEXT:,} bytes of text. "
-                    "Remove the long texts, or send the table as Parquet."
-                )
-
-
-def _check_rectangle(xml: bytes) -> None:
-    n_cells, n_rows, letters = 0, 0, set()
-    for start in range(0, len(xml), 1 << 22):
-        found = _CELL_ADDRESS.findall(xml, start, start + (1 << 22) + 32)
-        n_cells += len(found)
-        letters |= {column for column, _ in found}
-        n_rows = max([n_rows, *map(int, {row for _, row in found})])
-    last = max(letters, key=lambda column: (len(column), column.upper()), default=b"").upper()
-    width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:8]))
-    if n_rows * max(width, 1) - n_cells > MAX_OMITTED_CELLS:
-        raise TooLarge(
-            f"A sheet reaches to cell {last[:8].decode()}{n_rows} and leaves more than "
-            f"{MAX_OMITTED_CELLS:,} cells empty. Delete the rows and columns beyond the table."
-        )
-
-
 @contextmanager
-def _opened_workbook(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
+def opened_archive(file: IO[bytes], format_name: str) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(file) as archive:
+            # Python unpacks these two without a bound on each step.
+            if any(entry.compress_type in _UNBOUNDED for entry in archive.infolist()):
+                raise Unsupported("The zip file uses bzip2 or LZMA. Pack it the usual way.")
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
-        raise damaged("xlsx") from None
+        raise damaged(format_name) from None
 
 
 # Polars does not tell the sizes in a Parquet footer, which is in Thrift's compact protocol.
