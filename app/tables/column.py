@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Cells: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pl.Series"
 Reader = TypeVar("Reader", bound=Callable[..., Any])
 
+_PROBED_ROWS = 4
 _LISTED_ROWS = 9  # after the first
 _QUICKLY_PLACED = 20_000  # finding a row's line takes a pass over the rows above it
 
@@ -112,12 +113,14 @@ class Column:
             return self._distinct_in_list(cells)
         return self._distinct_in_series(self.written if cells.dtype.is_numeric() else cells)
 
-    def head(self, n: int) -> list[Any]:
-        """The first cells, as Python values."""
-        cells = self.cells[:n]
-        if isinstance(cells, list):
-            return cells
-        return cells.tolist() if isinstance(cells, np.ndarray) else cells.to_list()
+    @property
+    @cached
+    def first(self) -> list[Any]:
+        """A few cells from the top that are no gaps. They rule out most types at little cost."""
+        cells = self.cells[:_PROBED_ROWS]
+        if not isinstance(cells, list):
+            cells = cells.tolist() if isinstance(cells, np.ndarray) else cells.to_list()
+        return [cell for cell in cells if not self.origin.marks.is_gap(cell)]
 
     def cache(self, read: Callable[[Column], Any], reading: Any) -> None:
         """Supply what a `cached` function would find, if it was found another way."""

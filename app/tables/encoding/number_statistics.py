@@ -111,8 +111,7 @@ class NumberStatistics:
 
     def profile(self, kept: np.ndarray | slice = slice(None)) -> Profile:
         """Of the `kept` columns, which have filled cells."""
-        tails = Tails(self.tails.values[:, kept])
-        quantiles = replace(self.sample, rows=self.sample.rows[:, kept]).quantiles()
+        tails, quantiles = Tails(self.tails.values[:, kept]), self.sample.quantiles()[kept]
         quantiles = np.fmax(quantiles, tails.low[:, None])  # the sample may miss a rare column
         quantiles[:, 0], quantiles[:, -1] = tails.low, tails.high
         share = np.maximum(1 - self.weights / self.total_weight, np.finfo(float).tiny)

@@ -13,7 +13,7 @@ from app.tables.parsing.cells import Floats
 
 LEVELS = np.linspace(0, 1, 11)
 _TAIL = 9  # values kept at each end, so that a few typing errors do not widen the range
-_SLAB_VALUES = 2**15  # fit in a core's cache
+_SLAB_VALUES = 2**14  # fit in a core's cache
 _SAMPLED_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 100_000, 16, 4_096
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -26,12 +26,19 @@ class Profile:
     n_sampled: int  # the rows behind the inner quantiles
 
     @cached_property
-    def _bounds(self) -> tuple[Floats, Floats]:
-        return self.limits[:1], self.limits[1:]
+    def _past(self) -> Floats:
+        """One comparison with these checks one row: it is below the second and not the first."""
+        return np.stack([self.limits[0], np.nextafter(self.limits[1], np.inf)])
+
+    @cached_property
+    def _inside(self) -> bytes:
+        return np.repeat([False, True], len(self.empty)).tobytes()
 
     def outside(self, block: Floats) -> dict[int, Mask]:
         """The rows of (n, k) that lie beyond the limits, by the position of their column."""
-        low, high = self._bounds
+        if len(block) == 1 and (block < self._past).tobytes() == self._inside:
+            return {}
+        low, high = self.limits[:1], self.limits[1:]
         ends = block if block.size <= _SLAB_VALUES else np.vstack(_fold(block))
         if not (np.count_nonzero(ends < low) or np.count_nonzero(ends > high)):
             return {}

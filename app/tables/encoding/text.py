@@ -161,8 +161,14 @@ class TextSurvey:
 @cached
 def _sizes(column: Column) -> Indices:
     """The most n-grams that each distinct text can have."""
-    lengths = [len(text) for text in map(_text_of(column), column.distinct[0])]
+    is_empty = column.origin.marks.is_empty
+    lengths = [0 if is_empty(cell) else _length(str(cell)) for cell in column.distinct[0]]
     return np.array(lengths, dtype=np.int64) * _PER_CHARACTER
+
+
+def _length(text: str) -> int:
+    """Folding can lengthen what is not ASCII, as ß to ss."""
+    return len(text if text.isascii() else level_key(text))
 
 
 def _text_of(column: Column) -> Any:

@@ -148,6 +148,8 @@ def _at_once(column: Column, date_format: str | None) -> Moments | None:
 def machine_dates(column: Column) -> Moments | None:
     """Dates that Polars holds as such, or can read at once because all are in ISO 8601."""
     text = column.text_series
+    if text is not None and any(cell[4:5] != "-" for cell in column.first):
+        return None
     cells = column.series if text is None else _cast_iso(text)
     if cells is None or cells.dtype.to_python() not in (date, datetime):
         return None

@@ -87,7 +87,7 @@ def parse_date(cell: Cell, date_format: str) -> Moment | None:
     whether the day comes before the month.
     """
     text = canonical_text(cell)
-    if len(text) > _LONGEST_DATE:
+    if len(text) > _LONGEST_DATE or not any(map(str.isdigit, text)):
         return None
     if date_format not in (DAY_FIRST, MONTH_FIRST):
         with suppress(ValueError):

@@ -38,7 +38,7 @@ def kind_by_name(name: str, column_named: Callable[[str], Column]) -> Kind | Non
 
 def holds_epoch_milliseconds(column: Column) -> bool:
     """As pandas writes dates in JSON. So many whole minutes are no chance, whatever the name."""
-    head = (parse_number(cell, ".") for cell in column.head(3))
+    head = (parse_number(cell, ".") for cell in column.first)
     if any(number is None or number % 60_000 > 0 for number in head):
         return False
     numbers = _whole_numbers(column)

@@ -51,6 +51,12 @@ class NumberReader:
             return PLAIN
         if plain_numbers(column) is not None:
             return cls(",") if plain_mark(column.origin) == "," else PLAIN
+        top = [parse_quantity(cell, ".") or parse_quantity(cell, ",") for cell in column.first]
+        if (
+            len(top) > 2 and not any(top) and column.text_series is not None
+        ):  # words: there is no need to try them all
+            at = next(row for row in range(len(top) + 1) if column.cells[row] == column.first[0])
+            raise column.error_at(np.arange(at + 1) == at, _NOT_A_NUMBER)
         decimal = _infer_decimal(column)
         counts = np.bincount(column.distinct[1], minlength=len(column.distinct[0])).tolist()
         pairs = zip(_quantities(column, decimal or "."), counts, strict=True)

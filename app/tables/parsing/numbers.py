@@ -17,7 +17,8 @@ _CURRENCY = (
 _CURRENCY_SIGN = re.compile(_CURRENCY)
 _SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "Rs": "₹"}
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
-_LONGEST_NUMBER = 1_000
+_DIGIT = re.compile(r"\d")
+_LONGEST_NUMBER, _LONGEST_QUANTITY = 1_000, 50
 _TO_ONES = str.maketrans("23456789", "1" * 8)  # leaves few distinct shapes to try
 _ASCII_SIGNS = str.maketrans("−–－＋．，％￥", "---+.,%¥")
 
@@ -146,7 +147,6 @@ SPELLINGS: dict[str, Callable[[str, str], tuple[float, str] | None]] = {
     "spans": _in_spans,
     "limit": _as_limit,
 }
-_LONGEST_QUANTITY = 50
 
 
 def parse_quantity(cell: Cell, decimal: str) -> Quantity | None:
@@ -159,7 +159,7 @@ def parse_quantity(cell: Cell, decimal: str) -> Quantity | None:
     for spelling, parse in SPELLINGS.items():
         if read := parse(text, decimal):
             return Quantity(*read, spelling)
-        if len(text) > _LONGEST_QUANTITY:
+        if len(text) > _LONGEST_QUANTITY or not _DIGIT.search(text):
             break
     return None
 

@@ -11,7 +11,7 @@ from app.tables.parsing.numbers import is_number
 if TYPE_CHECKING:
     import polars as pl
 
-_PROBED_CELLS = 32
+_PROBED_CELLS, _MANY_CELLS = 32, 5_000
 _MANY_COLUMNS = 64
 
 
@@ -45,7 +45,9 @@ def read_plain_together(columns: list[Column]) -> None:
 @cached
 def _from_text(column: Column) -> Floats | None:
     text = column.text_series
-    if text is None or _cast(text.head(_PROBED_CELLS), column.origin) is None:
+    if text is None or not all(map(is_number, column.first)):
+        return None
+    if len(text) > _MANY_CELLS and _cast(text.head(_PROBED_CELLS), column.origin) is None:
         return None
     return _cast(text, column.origin)
 

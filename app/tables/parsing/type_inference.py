@@ -95,7 +95,8 @@ def holds_times(column: Column) -> bool:
 def has_leading_zeros(column: Column) -> bool:
     """Digits alone, some with a zero in front: codes such as 02134."""
     if (text := column.text_series) is not None:
-        if not text.str.contains(_LEADING_ZERO).any():
+        could_be = all(cell.strip().isdecimal() for cell in column.first)
+        if not could_be or not text.str.contains(_LEADING_ZERO).any():
             return False
     elif column.native_numbers is not None or not isinstance(column.cells, list):
         return False
@@ -103,6 +104,8 @@ def has_leading_zeros(column: Column) -> bool:
 
 
 def is_padded(column: Column) -> bool:
+    if not all(canonical_text(cell).isdecimal() for cell in column.first):
+        return False
     cells = [canonical_text(c) for c in column.distinct[0] if not column.origin.marks.is_gap(c)]
     if not all(map(str.isdecimal, cells)) or not any(re.match(_LEADING_ZERO, c) for c in cells):
         return False
