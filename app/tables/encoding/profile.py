@@ -26,21 +26,14 @@ class Profile:
     n_sampled: int  # the rows behind the inner quantiles
 
     @cached_property
-    def _past(self) -> Floats:
-        """One comparison with these checks one row: it is below the second and not the first."""
-        return np.stack([self.limits[0], np.nextafter(self.limits[1], np.inf)])
-
-    @cached_property
-    def _inside(self) -> bytes:
-        return np.repeat([False, True], len(self.empty)).tobytes()
+    def _bounds(self) -> tuple[Floats, Floats]:
+        return self.limits[:1], self.limits[1:]
 
     def outside(self, block: Floats) -> dict[int, Mask]:
         """The rows of (n, k) that lie beyond the limits, by the position of their column."""
-        if len(block) == 1 and (block < self._past).tobytes() == self._inside:
-            return {}
-        low, high = self.limits[:1], self.limits[1:]
+        low, high = self._bounds
         ends = block if block.size <= _SLAB_VALUES else np.vstack(_fold(block))
-        if not (np.count_nonzero(ends < low) or np.count_nonzero(ends > high)):
+        if 1 not in (ends < low).tobytes() + (ends > high).tobytes():  # quicker than `any`
             return {}
         columns = np.flatnonzero(((ends < low) | (ends > high)).any(axis=0)).tolist()
         return {j: (block[:, j] < low[0, j]) | (block[:, j] > high[0, j]) for j in columns}

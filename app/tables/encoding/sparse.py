@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 BLOCK_VALUES = 1_500_000
 VALUE_BYTES = 12  # a float64 and its column
-_WORKING_BYTES = 70  # for each value of the block that is being built
+_WORKING_BYTES = 56  # for each value of the block that is being built
 _PROBES = 16
 
 
