@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from app.errors import Invalid, Notice
 from app.tables.io.notices import Skipped
@@ -134,7 +134,7 @@ def _with_headings(
         elif 2 * len(words) <= len(figures) or any(body.recurring(row)):
             if _names_all(header.cells) or row[-1].strip():  # else both may be notes: Year, 2024
                 break
-        elif is_next and (cells := _joined(header.cells, row)):
+        elif is_next and options.header is None and (cells := _joined(header.cells, row)):
             header = Header(cells, header.at, index + 1, _joined_notices(cells, row))
         elif options.header is None and _displaces(row, header.cells, body, len(words), options):
             header, notes = Header(row, index, index + 1), []
@@ -167,13 +167,10 @@ def _joined(upper: Row, lower: Row) -> Row | None:
         return None
     if _names_all(lower) and (lower[0].strip() or not upper[0].strip()):
         return None
-    groups = accumulate([cell.strip() for cell in upper], lambda left, cell: cell or left)
-    names = [
-        " ".join(dict.fromkeys(filter(None, [group, cell.strip()])))
-        if cell.strip()
-        else own.strip()
-        for group, own, cell in zip(groups, upper, lower, strict=True)
-    ]
+    names, group = [], ""
+    for own, cell in zip(map(str.strip, upper), map(str.strip, lower), strict=True):
+        group = own or group
+        names.append(f"{group} {cell}".strip() if cell not in ("", own) else own)
     return names if _names_all(names) else None
 
 

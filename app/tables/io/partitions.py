@@ -26,7 +26,7 @@ from app.tables.io.packed import Content, Zipped, bytes_of, on_disk, size_of
 from app.tables.io.records import read_ndjson
 from app.tables.io.sizes.declared import parquet_extent
 from app.tables.io.source import Source, folder_columns
-from app.tables.io.totals import Ledger, may_hold_totals, without_rows
+from app.tables.io.totals import Ledger, ends_suggest_totals, text_suggests_totals, without_rows
 from app.tables.options import ReadOptions
 from app.tables.stores import PatchedStore
 from app.tables.table import Table
@@ -162,8 +162,11 @@ def _split_text(whole: Partition, partition_bytes: int) -> list[Partition]:
         bytes_of(content, end).decode(options.encoding or "utf-8", "replace") for end in ends
     )
     below_header = "".join(top.splitlines(keepends=True)[whole.layout.header_lines :])
-    has_suspects = may_hold_totals(below_header, bottom, whole.layout.delimiter)
-    return _with_totals(parts) if has_suspects else parts
+    if not text_suggests_totals(below_header, bottom, whole.layout.delimiter):
+        return parts
+    return (
+        _with_totals(parts) if ends_suggest_totals(parts[0]._read(), parts[-1]._read()) else parts
+    )
 
 
 def _with_totals(parts: list[Partition]) -> list[Partition]:

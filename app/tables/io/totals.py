@@ -18,6 +18,7 @@ import numpy as np
 from app.errors import Invalid
 from app.tables.io.notices import Skipped, merge_notices
 from app.tables.parsing.cells import Floats, Indices, quote
+from app.tables.parsing.numbers import parse_quantity
 from app.tables.table import Table
 
 if TYPE_CHECKING:
@@ -31,10 +32,10 @@ _SUMS = (
 _MEANS = r"averages?|avg|mean|mittelwert|durchschnitt|moyenne|media|promedio|gemiddelde|平均"
 _OTHERS = r"min(imum)?|max(imum)?|median|std|stdev|sd|std\.? dev(iation)?|count"
 _LABEL = rf"(?i)\b({_SUMS}|{_MEANS})\b|^\s*(all( \w+)?|{_OTHERS})[\s:.]*$"
-_IN_TEXT = re.compile(rf"(?i)\b({_SUMS}|{_MEANS}|all)\b")
+_ANY_WORD = re.compile(rf"(?i)\b({_SUMS}|{_MEANS}|{_OTHERS}|all)\b")
 _MEAN = re.compile(rf"(?i)\b({_MEANS})\b")
 _OTHER = re.compile(rf"(?i)\s*({_OTHERS})[\s:.]*")
-_LONGEST_LABEL = 60
+_LONGEST_LABEL, _FEW_ROWS = 60, 50
 _LABEL_COLUMNS, _NUMBER_COLUMNS = 5, 12  # from the left; and from each side
 # A table with such rows has one near its top or its bottom, so other tables are not searched.
 _EDGE_ROWS = 1_000
@@ -45,7 +46,7 @@ _MANY_TERMS = 5
 
 
 def without_totals(table: Table) -> Table:
-    if table.n_rows < 3 or not _has_suspect_at_edge(table):
+    if table.n_rows < 3 or not ends_suggest_totals(table, table):
         return table
     return without_rows(table, Ledger.of(table).totals())
 
@@ -62,10 +63,28 @@ def without_rows(table: Table, totals: dict[int, str]) -> Table:
     return table
 
 
-def may_hold_totals(head: str, tail: str, delimiter: str) -> bool:
+def text_suggests_totals(head: str, tail: str, delimiter: str) -> bool:
     """Judged by the two ends of a text, before it is read."""
     last_line = tail.rstrip("\r\n").rpartition("\n")[2]
-    return last_line.startswith(delimiter) or any(map(_IN_TEXT.search, (head, tail)))
+    return last_line.startswith(delimiter) or any(map(_ANY_WORD.search, (head, tail)))
+
+
+def ends_suggest_totals(first: Table, last: Table) -> bool:
+    """Judged by the top of a file's first partition and the bottom of its last."""
+    if first is last and first.n_rows <= 2 * _EDGE_ROWS:
+        return _starts_blank(last) or bool(_labels(first))
+    top, bottom = first.take(slice(_EDGE_ROWS)), last.take(slice(-_EDGE_ROWS, None))
+    above, below = _labels(top), _labels(bottom)
+    counts = Counter([*above.values(), *below.values()])
+    rare = {label for label, count in counts.items() if count < _MANY_TERMS}
+    last_label = below.get(bottom.n_rows - 1)
+    if last_label in rare or any(not (_MEAN.search(r) or _OTHER.fullmatch(r)) for r in rare):
+        return True
+    # A common label is a level, unless the last row outweighs the rest or the top shows totals.
+    columns = _tallied_names(bottom) if last_label or _starts_blank(bottom) else []
+    if any(_outweighs(_numbers(bottom, name)) for name in columns):
+        return True
+    return bool(above and Ledger.of(top, at_end=False).totals())
 
 
 @dataclass(frozen=True)
@@ -81,9 +100,11 @@ class Ledger:
 
     @classmethod
     def of(cls, table: Table, at_end: bool = True) -> Ledger:
-        labels = _labels(table) | (_unlabelled_last_row(table) if at_end else {})
+        labels = ({table.n_rows - 1: ""} if at_end and _starts_blank(table) else {}) | _labels(
+            table
+        )
         rows = np.array(sorted(labels), dtype=np.int64)
-        names = dict.fromkeys(table.names[:_NUMBER_COLUMNS] + table.names[-_NUMBER_COLUMNS:])
+        names = _tallied_names(table)
         values = np.zeros((len(rows), len(names)))
         sums = np.zeros((len(rows) + 1, 4, len(names)))
         for position, name in enumerate(names):
@@ -202,10 +223,13 @@ def _tallied(values: Floats) -> Floats:
 
 
 def _numbers(table: Table, name: str) -> Floats:
+    """All NaN for a column of anything else."""
     with suppress(Invalid):
-        text = table.column(name).text_series
-        if text is None or text.head(_EDGE_ROWS).str.contains(r"^\D{0,5}\d").any():
-            return table.numbers(name)
+        column = table.column(name)
+        probed = column.head(_FEW_ROWS) if column.text_series is not None else [0]
+        if any(cell is not None and parse_quantity(cell, mark) for cell in probed for mark in ".,"):
+            # No message is shown, so none needs the file searched for its line.
+            return replace(table, origin=replace(table.origin, place=str)).numbers(name)
     return np.full(table.n_rows, np.nan)
 
 
@@ -217,30 +241,27 @@ def _label_columns(table: Table) -> list[pl.Series]:
     return [text for text in columns if text is not None]
 
 
-def _is_label(text: pl.Series) -> pl.Series:
-    return text.str.contains(_LABEL) & (text.str.len_bytes() <= _LONGEST_LABEL)
-
-
 def _labels(table: Table) -> dict[int, str]:
+    """By row. Of two in one row, that on the left."""
     labels: dict[int, str] = {}
     for text in reversed(_label_columns(table)):
-        rows = _is_label(text).arg_true()
+        if len(text) <= _FEW_ROWS and not _ANY_WORD.search("\n".join(filter(None, text.to_list()))):
+            continue  # cheaper than a trip to Polars
+        rows = (text.str.contains(_LABEL) & (text.str.len_bytes() <= _LONGEST_LABEL)).arg_true()
         labels.update(zip(rows.to_list(), text.gather(rows).str.strip_chars(), strict=True))
     return labels
 
 
-def _unlabelled_last_row(table: Table) -> dict[int, str]:
+def _starts_blank(table: Table) -> bool:
+    """Whether the last row does, as a total without a label would."""
     with suppress(Invalid, IndexError):
-        if table.column(table.names[0]).cells[-1] in (None, ""):
-            return {table.n_rows - 1: _labels(table.take(slice(-1, None))).get(0, "")}
-    return {}
+        return table.column(table.names[0]).cells[-1] in (None, "")
+    return False
 
 
-def _has_suspect_at_edge(table: Table) -> bool:
-    import polars as pl
+def _outweighs(numbers: Floats) -> bool:
+    return bool(np.abs(numbers[-1]) > 2 * np.fmax.reduce(np.abs(numbers[:-1]), initial=0))
 
-    columns = _label_columns(table)
-    if table.n_rows > 2 * _EDGE_ROWS:
-        columns = [end for text in columns for end in (text[:_EDGE_ROWS], text[-_EDGE_ROWS:])]
-    labelled = bool(columns) and pl.concat(columns).str.contains(_LABEL).any()
-    return labelled or bool(_unlabelled_last_row(table))
+
+def _tallied_names(table: Table) -> list[str]:
+    return list(dict.fromkeys(table.names[:_NUMBER_COLUMNS] + table.names[-_NUMBER_COLUMNS:]))
