@@ -14,9 +14,11 @@ from app.tables.io.formats import Format, memory_needed, with_rows
 from app.tables.io.json_body import read_json
 from app.tables.io.partitions import PARTITION_BYTES, PARTITION_COPIES, Partition, whole_files
 from app.tables.io.parts import FilePart, HeldPart, Part, grouped
+from app.tables.io.sizes.memory import OMITTED_BYTES
 from app.tables.io.source import Source
-from app.tables.options import ReadOptions
-from app.tables.table import Dataset
+from app.tables.options import ReadOptions, TrainingReadOptions
+from app.tables.stores import RecordStore
+from app.tables.table import Dataset, Table
 from app.workers.monitor import BudgetedMonitor
 
 # Native readers can abort on a damaged file of another kind, so only workers open those.
@@ -101,6 +103,8 @@ class Payload:
         if files is not None and (data is not None or self.format not in (None, "json")):
             raise Invalid("`source` takes the place of rows in the body. Send one or the other.")
         if data is not None:
+            if monitor and isinstance(options, TrainingReadOptions):  # which fill out every column
+                monitor.hold(OMITTED_BYTES * _n_omitted(data.X), "rows with so many different keys")
             return [HeldPart(data)]
         wholes = [self._upload(options)] if files is None else whole_files(files, options)
         everything = FilePart(wholes, keep=True)
@@ -140,6 +144,10 @@ class Payload:
         if self.charset and not options.encoding:
             options = options.model_copy(update={"encoding": self.charset})
         return Partition.whole(self.content, self.format, options)
+
+
+def _n_omitted(table: Table) -> int:
+    return table.n_rows * len(table.names) if isinstance(table.store, RecordStore) else 0
 
 
 def _kept(part: FilePart, monitor: BudgetedMonitor | None) -> Part:

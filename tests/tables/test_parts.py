@@ -30,7 +30,9 @@ class Budget:
 
 
 @pytest.fixture
-def parts_of(tmp_path):
+def parts_of(tmp_path, monkeypatch):
+    monkeypatch.setattr("app.tables.io.sizes.memory.COLUMN_BYTES", 0)  # TIGHT is that tiny
+
     def parts(files, memory=AMPLE, pattern="data", spread=False, **options):
         for name, content in files.items():
             (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -168,16 +168,20 @@ def _decimal_marks(body: list[Row], delimiter: str, options: ReadOptions) -> tup
     """What the cells show; failing that, what goes with the delimiter."""
     if options.decimal:
         return (options.decimal,)
-    shown = marks_shown_by(list(islice(chain.from_iterable(body), 1_000)))
+    cells = list(islice(chain.from_iterable(body), 1_000))
     if delimiter == ",":  # a quoted 1,2 may as well be a list, so it only raises a doubt
-        return (",", ".") if shown == (",",) else (".",)
+        return (",", ".") if "," in "".join(cells) and marks_shown_by(cells) == (",",) else (".",)
+    shown = marks_shown_by(cells)
     return shown or ((",", ".") if delimiter == ";" else ())
 
 
 def _plain_columns(columns: list[tuple[str, ...]], options: ReadOptions) -> tuple[list[bool], str]:
     """Which columns hold only plain numbers and one mark of an empty cell, and that mark."""
     known = [m for m in (EMPTY_MARKS if options.missing is None else options.missing) if m]
-    others = [{cell for cell in cells if cell and not _is_plain_number(cell)} for cells in columns]
+    odd = {
+        cell for cell in set(chain.from_iterable(columns)) if cell and not _is_plain_number(cell)
+    }
+    others = list(map(odd.intersection, columns))
     seen = set[str]().union(*(cells for cells in others if len(cells) == 1))
     mark = min(known, key=lambda mark: mark not in seen, default="")
     return [cells <= {mark} for cells in others], mark

@@ -8,6 +8,7 @@ import csv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -103,7 +104,12 @@ class DelimitedText:
     def _parse(self, text: bytes, typed: bool, only: int | None = None) -> pl.DataFrame:
         types = [pl.Float64 if typed and is_so else pl.String for is_so in self.layout.numeric]
         # A mark such as NA stays as it is in a column of text, where it may be a level.
-        marks = ["" if dtype == pl.String else self.layout.empty_mark for dtype in types]
+        mark, names = self.layout.empty_mark, [f"column_{at}" for at in range(len(types))]
+        marks: Any = mark if typed else None
+        if typed and pl.String in types:
+            marks = {
+                n: "" if its == pl.String else mark for n, its in zip(names, types, strict=True)
+            }
         if text.endswith(self.layout.delimiter.encode()):
             text += b"\n"  # or Polars would overlook a delimiter too many
         return pl.read_csv(
@@ -111,8 +117,8 @@ class DelimitedText:
             has_header=False,
             separator=self.layout.delimiter,
             skip_lines=self.layout.header_lines,
-            schema={f"column_{i}": dtype for i, dtype in enumerate(types)},
-            null_values={f"column_{i}": mark for i, mark in enumerate(marks)} if typed else None,
+            schema=dict(zip(names, types, strict=True)),
+            null_values=marks,
             columns=None if only is None else [only],
         )
 

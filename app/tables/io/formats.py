@@ -9,8 +9,7 @@ from app.tables.io.charset import as_utf8
 from app.tables.io.csv_dialect import sniff
 from app.tables.io.packed import XLS_MARK, ZIP_MARK, Content, bytes_of, members_of, opened, size_of
 from app.tables.io.records import read_json_file, read_ndjson
-from app.tables.io.sizes.arrow import arrow_extent
-from app.tables.io.sizes.declared import archive_bytes, parquet_extent
+from app.tables.io.sizes import memory
 from app.tables.io.totals import without_totals
 from app.tables.options import ReadOptions
 from app.tables.parsing.cells import quote, quote_list
@@ -62,8 +61,6 @@ _NOT_DATA = re.compile(
     r"(^|/)(\.|__MACOSX/|~\$)|(^|/)(read_?me|licen[cs]e|codebook)[^/]*$", re.IGNORECASE
 )
 DELIMITERS: dict[Format, str] = {"csv": ",", "tsv": "\t"}
-# A cell as read, as a number or a code, and as a feature.
-_CELL_BYTES = 40
 
 
 def format_of_media_type(media_type: str) -> Format:
@@ -166,20 +163,18 @@ def read_table(content: Content, format: Format, options: ReadOptions) -> Table:
 
 
 def memory_needed(content: Content, format: Format) -> int:
-    """A cheap upper estimate of the bytes that reading and encoding the file hold at once."""
+    """A cheap estimate of the bytes that reading and encoding the file hold at once."""
+    return sum(memory_of(content, format))
+
+
+def memory_of(content: Content, format: Format) -> memory.Memory:
     content, format = unwrapped(content, format)
     with opened(content) as file:
         if format == "parquet":
-            extent = parquet_extent(file)
-            return 3 * extent.n_bytes + _CELL_BYTES * max(extent.n_values, sum(extent.group_rows))
+            return memory.parquet_memory(file)
         if format == "arrow":
-            n_values, n_bytes = arrow_extent(file)
-            return 3 * n_bytes + _CELL_BYTES * n_values
+            return memory.arrow_memory(file)
         if format in WORKBOOKS:
-            is_xls = file.read(len(XLS_MARK)) == XLS_MARK
-            return 30 * size_of(content) if is_xls else 10 * archive_bytes(file, format)
-        head = file.read(1 << 16)
-    size = size_of(content)
-    n_cells = size * sum(map(head.count, b",;\t|\n")) // max(len(head), 1)
-    # The text, its copy in UTF-8 and its words; JSON's cells are Python objects as well.
-    return 4 * size + _CELL_BYTES * n_cells * (1 if format in DELIMITERS else 3)
+            return memory.workbook_memory(file, size_of(content), format)
+        estimate = memory.delimited_memory if format in DELIMITERS else memory.json_memory
+        return estimate(file, size_of(content))

@@ -17,7 +17,7 @@ from app.tables.io.formats import (
     DELIMITERS,
     Format,
     format_of_filename,
-    memory_needed,
+    memory_of,
     read_table,
     unwrapped,
 )
@@ -25,6 +25,7 @@ from app.tables.io.notices import in_file
 from app.tables.io.packed import Content, Zipped, bytes_of, on_disk, size_of
 from app.tables.io.records import read_ndjson
 from app.tables.io.sizes.declared import parquet_extent
+from app.tables.io.sizes.memory import Memory
 from app.tables.io.source import Source, folder_columns
 from app.tables.io.totals import Ledger, ends_suggest_totals, text_suggests_totals, without_rows
 from app.tables.options import ReadOptions
@@ -50,9 +51,9 @@ class Partition:
     content: Content
     format: Format
     options: ReadOptions
-    memory: int  # that reading and encoding it take
+    needs: Memory  # what reading and encoding it take
     label: str | None = None  # the file's name in messages, where there are several
-    constants: dict[str, str | None] = field(default_factory=dict)  # from its folders' names
+    constants: dict[str, str | None] = field(default_factory=dict)  # for columns that it lacks
     span: range | None = None
     at_end: bool = True  # of its file
     layout: Layout | None = None  # of a CSV or TSV file
@@ -62,7 +63,11 @@ class Partition:
     @classmethod
     def whole(cls, content: Content, format: Format, options: ReadOptions) -> "Partition":
         content, format = unwrapped(content, format)
-        return cls(content, format, options, memory_needed(content, format))
+        return cls(content, format, options, memory_of(content, format))
+
+    @property
+    def memory(self) -> int:
+        return sum(self.needs)
 
     @property
     def omits_empty(self) -> bool:
@@ -143,18 +148,22 @@ def _with_constants(table: Table, constants: dict[str, str | None]) -> Table:
 
 def _split_text(whole: Partition, partition_bytes: int) -> list[Partition]:
     content, options = whole.content, whole.options
-    size = int(partition_bytes * _TEXT_SHARE[whole.format])
+    a_byte = max(whole.needs.by_rows / max(size_of(content), 1), 1)
+    size = int(partition_bytes * min(_TEXT_SHARE[whole.format], PARTITION_COPIES / a_byte)) + 1
     if size_of(content) <= size:
-        return [replace(whole, memory=min(whole.memory, PARTITION_COPIES * partition_bytes))]
+        return [whole]
     head = bytes_of(content, range(HEAD_BYTES))
     if _has_wide_characters(head, options):
         return [whole]
     line_end = _line_end(head)
+    head = as_utf8(head[: head.rfind(line_end) + 1] or head, options.encoding)
     if whole.format in DELIMITERS:
-        head = as_utf8(head[: head.rfind(line_end) + 1] or head, options.encoding)
         whole = replace(whole, layout=sniff(head, options, DELIMITERS[whole.format]))
+    elif line_end in head:  # a key that a whole partition omits is still a column
+        keys = dict.fromkeys(read_ndjson(head, options).names)
+        whole = replace(whole, constants=keys | whole.constants)
     spans = list(_text_spans(content, size, line_end, quoted=whole.layout is not None))
-    parts = _pieces(whole, spans, PARTITION_COPIES * partition_bytes / size)
+    parts = _pieces(whole, spans, a_byte)
     if whole.layout is None:
         return parts
     ends = range(_EDGE_BYTES), range(max(spans[-1].stop - _EDGE_BYTES, 0), spans[-1].stop)
@@ -164,9 +173,8 @@ def _split_text(whole: Partition, partition_bytes: int) -> list[Partition]:
     below_header = "".join(top.splitlines(keepends=True)[whole.layout.header_lines :])
     if not text_suggests_totals(below_header, bottom, whole.layout.delimiter):
         return parts
-    return (
-        _with_totals(parts) if ends_suggest_totals(parts[0]._read(), parts[-1]._read()) else parts
-    )
+    has_suspects = ends_suggest_totals(parts[0]._read(), parts[-1]._read())
+    return _with_totals(parts) if has_suspects else parts
 
 
 def _with_totals(parts: list[Partition]) -> list[Partition]:
@@ -187,7 +195,7 @@ def _with_totals(parts: list[Partition]) -> list[Partition]:
 
 def _split_parquet(whole: Partition, path: Path, partition_bytes: int) -> list[Partition]:
     with path.open("rb") as file:
-        group_rows, n_values, n_bytes, largest_group = parquet_extent(file)
+        group_rows, n_values, n_bytes, largest_group, *_ = parquet_extent(file)
     size = max(partition_bytes * sum(group_rows) // max(8 * n_values, n_bytes, 1), 1)
     whole = replace(whole, n_passes=largest_group // (4 * partition_bytes) + 1)
     spans = list(_group_spans(group_rows, size))
@@ -196,7 +204,12 @@ def _split_parquet(whole: Partition, path: Path, partition_bytes: int) -> list[P
 
 def _pieces(whole: Partition, spans: list[range], memory_each: float) -> list[Partition]:
     return [
-        replace(whole, span=span, at_end=span is spans[-1], memory=int(memory_each * len(span)))
+        replace(
+            whole,
+            span=span,
+            at_end=span is spans[-1],
+            needs=whole.needs._replace(by_rows=int(memory_each * len(span))),
+        )
         for span in spans
     ]
 

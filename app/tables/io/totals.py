@@ -100,9 +100,8 @@ class Ledger:
 
     @classmethod
     def of(cls, table: Table, at_end: bool = True) -> Ledger:
-        labels = ({table.n_rows - 1: ""} if at_end and _starts_blank(table) else {}) | _labels(
-            table
-        )
+        labels = {table.n_rows - 1: ""} if at_end and _starts_blank(table) else {}
+        labels |= _labels(table)
         rows = np.array(sorted(labels), dtype=np.int64)
         names = _tallied_names(table)
         values = np.zeros((len(rows), len(names)))
@@ -112,7 +111,7 @@ class Ledger:
             values[:, position] = numbers[rows]
             with np.errstate(all="ignore"):
                 running = _tallied(np.append(np.nan, numbers)).cumsum(axis=1)
-            sums[:, :, position] = running[:, [*rows, table.n_rows]].T
+            sums[:, :, position] = running[:, np.append(rows, table.n_rows)].T
         return cls(
             table.n_rows, sums[-1], rows, [labels[r] for r in rows], values, sums[:-1]
         )._few()
@@ -225,9 +224,9 @@ def _tallied(values: Floats) -> Floats:
 def _numbers(table: Table, name: str) -> Floats:
     """All NaN for a column of anything else."""
     with suppress(Invalid):
-        column = table.column(name)
-        probed = column.head(_FEW_ROWS) if column.text_series is not None else [0]
-        if any(cell is not None and parse_quantity(cell, mark) for cell in probed for mark in ".,"):
+        text = table.column(name).text_series
+        probed = [0] if text is None else text.drop_nulls().head(_FEW_ROWS).to_list()
+        if any(parse_quantity(cell, mark) for cell in probed for mark in ".,"):
             # No message is shown, so none needs the file searched for its line.
             return replace(table, origin=replace(table.origin, place=str)).numbers(name)
     return np.full(table.n_rows, np.nan)

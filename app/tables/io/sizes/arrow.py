@@ -20,9 +20,9 @@ _DICTIONARY, _BATCH = 2, 3
 _GREATEST_RATIO = 50_000  # no codec packs tighter
 
 
-def arrow_extent(file: IO[bytes]) -> tuple[int, int]:
-    """The number of values, and the bytes that they unpack to."""
-    n_values = n_bytes = 0
+def arrow_extent(file: IO[bytes]) -> tuple[int, int, int]:
+    """The number of values, the bytes that they unpack to, and the number of columns."""
+    n_values = n_bytes = width = 0
     try:
         for message, body in _messages(_Bytes(file, file.seek(0, io.SEEK_END))):
             kind = message.number(1, "B")
@@ -30,6 +30,7 @@ def arrow_extent(file: IO[bytes]) -> tuple[int, int]:
                 continue
             batch = message.table(2) if kind == _BATCH else message.table(2).table(1)
             lengths = [length for length, _ in batch.vector(1, "QQ")]
+            width = max(width, len(lengths))
             n_values += max(sum(lengths), batch.number(0, "Q"))
             for start, size in batch.vector(2, "QQ"):
                 n_bytes += _unpacked_size(body.part(start, size), compressed=batch.has(3))
@@ -38,7 +39,7 @@ def arrow_extent(file: IO[bytes]) -> tuple[int, int]:
         _require(n_values <= 8 * n_bytes + MAX_OMITTED_CELLS)
     except (ValueError, struct.error):
         raise damaged("Arrow") from None
-    return n_values, n_bytes
+    return n_values, n_bytes, width
 
 
 def _messages(data: _Bytes) -> Iterator[tuple[_Table, _Bytes]]:

@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 
 from app.errors import Unparsable, Unsupported
 
+_BYTE_ARRAY = 6  # the type in which Parquet holds text
 _UNBOUNDED = (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
@@ -26,6 +27,8 @@ class ParquetExtent(NamedTuple):
     n_values: int
     n_bytes: int
     largest_group_bytes: int
+    n_texts: int
+    width: int
 
 
 def parquet_extent(file: IO[bytes]) -> ParquetExtent:
@@ -44,6 +47,8 @@ def parquet_extent(file: IO[bytes]) -> ParquetExtent:
             sum(abs(chunk[5]) for group in groups for chunk in group),
             sum(sizes),
             max(sizes, default=0),
+            sum(abs(chunk[5]) for group in groups for chunk in group if chunk[1] == _BYTE_ARRAY),
+            max(map(len, groups), default=0),
         )
     except (OSError, ValueError, LookupError, TypeError, StopIteration, RuntimeError):
         raise damaged("Parquet") from None
