@@ -235,6 +235,7 @@ CASES = {
 
 def our_fit(X: Array, y: Array, options: dict[str, Any], **given: Array) -> Callable[[Array], Any]:
     from app.system.monitor import Monitor
+    from app.tables.io.parts import HeldPart
     from app.tables.table import Dataset, Table
     from app.training.fit import train
     from app.training.options import FitOptions
@@ -243,8 +244,8 @@ def our_fit(X: Array, y: Array, options: dict[str, Any], **given: Array) -> Call
         X, options = np.column_stack([X, given["groups"]]), options | {"groups": f"x{X.shape[1]}"}
     labels = Table.from_matrix(y.reshape(len(y), -1))
     rows = Dataset(Table.from_matrix(X), labels, given.get("sample_weight"))
-    model = train(rows, FitOptions(**options), Monitor(8 << 30))
-    return lambda new: model.predict(Dataset(Table.from_matrix(new))).predictions
+    model = train([HeldPart(rows)], FitOptions(**options), Monitor(8 << 30))
+    return lambda new: model.predict(Table.from_matrix(new)).outputs[0][1]
 
 
 def cost(name: str, ours: bool) -> Cost:

@@ -2,12 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from app.errors import Notice
+from app.model.outputs import OUTPUTS, Numbers
 from app.model.record import FitRecord, Label, Metrics
-
-Numbers = list[float] | list[list[float]]
 
 
 class ModelRecord(FitRecord):
@@ -18,18 +17,23 @@ class ModelRecord(FitRecord):
     parent: str | None = Field(description="The version that an update started from.")
 
 
-class Predictions(BaseModel):
-    model: str = Field(description="The version that answered.", examples=["line:1"])
-    predictions: list[Label] | list[list[float]] = Field(
-        description="One per row: a number, a list for several targets, or a label.",
-        examples=[[12.333333333333334]],
+_OUTPUT_FIELDS: dict[str, Any] = {
+    output.name: (
+        (output.schema, Field(description=output.description))
+        if output is OUTPUTS[0]
+        else (output.schema | None, Field(None, description=output.description))
     )
-    scores: Numbers | None = Field(None, description="A classifier's ±1 scores.")
-    lower: Numbers | None = None
-    upper: Numbers | None = None
-    empirical_risk: float | None = Field(None, description="On the rows with true values.")
-    metrics: Metrics | None = None
-    warnings: list[Notice]
+    for output in OUTPUTS
+}
+Predictions = create_model(
+    "Predictions",
+    model=(str, Field(description="The version that answered.", examples=["line:1"])),
+    **_OUTPUT_FIELDS,
+    classes=(list[Label] | None, Field(None, description="In the order of `probabilities`.")),
+    empirical_risk=(float | None, Field(None, description="On the rows with true values.")),
+    metrics=(Metrics | None, None),
+    warnings=(list[Notice], ...),
+)
 
 
 class NameSummary(BaseModel):
@@ -56,7 +60,8 @@ class Coefficients(BaseModel):
     encoding: list[dict[str, Any]] = Field(description="How each column becomes features.")
     targets: list[str]
     classes: list[Label] | None = None
-    target_transform: Literal["log", "log1p"] | None = None
+    target_transform: Literal["log", "log1p", "power"] | None = None
+    link: dict[str, Any] = Field(description="How scores become predictions.")
     basis: dict[str, Any] | None = None
     coefficients: Numbers | None = None
     dual_coefficients: Numbers | None = None

@@ -64,6 +64,9 @@ def _print_summary(reply: dict[str, Any], report: str) -> None:
         say()
         print_table(["", ""], [(name, describe.number(risk)) for name, risk in risks.items()])
         say(describe.meaning_of_risk(record), "dim")
+    if figures := describe.class_figures(record):
+        say()
+        print_table(["", ""], figures.items())
     if effects := describe.effects(record, MAX_EFFECTS):
         say()
         print_table(

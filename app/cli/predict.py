@@ -16,6 +16,7 @@ from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url
 from app.cli.options import SchemaOptions
 from app.cli.progress import TABLE_FILE, progress_bar
 from app.cli.terminal import ExitCode, fail, print_table, remarks, results, say, warn
+from app.model.outputs import OutputOptions
 from app.tables.options import ReadOptions
 
 MEDIA_TYPE_OF_SUFFIX = {
@@ -25,9 +26,6 @@ MEDIA_TYPE_OF_SUFFIX = {
 }
 ROWS_ON_A_TERMINAL = 30
 
-Interval = Annotated[
-    float | None, typer.Option(help="Add bounds that cover this share of rows, such as 0.9.")
-]
 Keep = Annotated[
     list[str] | None, typer.Option(help="An input column to copy. Repeat it for several.")
 ]
@@ -35,14 +33,18 @@ Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .csv, .json or .arrow file to write.")
 ]
 
-read_options = SchemaOptions(ReadOptions)
+
+class Options(OutputOptions, ReadOptions):
+    """Those of `/predict` that the command passes on as they are."""
 
 
-@read_options
+predict_options = SchemaOptions(Options)
+
+
+@predict_options
 def predict(
     model: ModelRef,
     file: Annotated[Path, TABLE_FILE],
-    interval: Interval = None,
     keep: Keep = None,
     output: Output = None,
     as_json: AsJson = False,
@@ -55,7 +57,7 @@ def predict(
         raise typer.BadParameter("End it in .csv, .json or .arrow.", param_hint="--output")
     if keep and suffix == ".json":
         raise typer.BadParameter("Only CSV and Arrow output have columns.", param_hint="--keep")
-    given = {"model": model, "interval": interval, "keep": keep, **read_options.fields(options)}
+    given = {"model": model, "keep": keep, **predict_options.fields(options)}
     with (
         progress_bar() as bar,
         bar.upload(file, then="predicting") as files,

@@ -14,10 +14,10 @@ from app.registry.catalog import Version
 from app.registry.format import Provenance, write_version
 from app.registry.schema import dump_model
 from app.registry.store import Registry
-from app.requests.payload import Payload, held_if_small, split
+from app.requests.payload import Payload
 from app.requests.validation import validated
 from app.settings import Settings
-from app.tables.io.partitions import Partition
+from app.tables.io.parts import HeldPart, Part
 from app.tables.io.source import resolve_source
 from app.tables.parsing.cells import normalize, quote_list
 from app.tables.table import Dataset
@@ -84,7 +84,9 @@ def _train(monitor: BudgetedMonitor, request: FitRequest, settings: Settings) ->
     from app.training.update import update
 
     data, options, weights = request.open(monitor)
-    rows = _rows(request.payload, data, options, settings, monitor)
+    files = None if options.source is None else resolve_source(options.source, settings.data_dir)
+    scheduler = settings.dask_scheduler if files and request.parent is None else None
+    rows = request.payload.parts(data, options, monitor, files=files, spread=bool(scheduler))
     if weights is not None:
         rows = _weighted(rows, weights)
     if request.parent is not None:
@@ -97,31 +99,13 @@ def _train(monitor: BudgetedMonitor, request: FitRequest, settings: Settings) ->
             raise Invalid(f"`target` must be the model's own, {quote_list(parent.targets.names)}.")
         return request.parent.name, update(parent, rows, options.sample_weight, monitor)
     assert isinstance(options, FitOptions)
-    scheduler = settings.dask_scheduler if options.source else None
     return options.name or f"model-{secrets.token_hex(5)}", train(rows, options, monitor, scheduler)
 
 
-def _rows(
-    payload: Payload,
-    data: Dataset | None,
-    options: FitOptions | UpdateOptions,
-    settings: Settings,
-    monitor: BudgetedMonitor,
-) -> Dataset | list[Partition]:
-    if options.source is None:
-        return data or payload.partitions(options, monitor) or payload.read_file(options, monitor)
-    if data is not None or payload.format not in (None, "json"):
-        raise Invalid("`source` takes the place of rows in the body. Send one or the other.")
-    parts = split(resolve_source(options.source, settings.data_dir), None, options, monitor)
-    if settings.dask_scheduler:
-        return parts
-    return held_if_small(parts, monitor) if len(parts) > 1 else Dataset(parts[0].read())
-
-
-def _weighted(rows: Dataset | list[Partition], weights: np.ndarray) -> Dataset:
-    if not isinstance(rows, Dataset) or len(weights) != rows.X.n_rows:
+def _weighted(parts: list[Part], weights: np.ndarray) -> list[Part]:
+    if len(parts) > 1 or len(weights) != (data := parts[0].read()).X.n_rows:
         raise Invalid(
             f"`sample_weight` lists {len(weights):,} weights, and needs one for each row of a "
             "body that fits in memory. For a large file or a `source`, name a column instead."
         )
-    return replace(rows, weights=weights)
+    return [HeldPart(replace(data, weights=weights))]

@@ -17,7 +17,7 @@ from app.learning.arrays import Array
 
 LOG2_E = math.log2(math.e)  # NumPy's exp2 is much faster than its exp
 # By a float's size: kernel values stay above 2 to the minus this, and so do not turn subnormal.
-MOST_HALVINGS = {4: 60, 8: 400}
+MAX_EXPONENT = {4: 60, 8: 400}
 
 Pullback = Callable[[Array], Array]
 
@@ -37,9 +37,9 @@ class Kernel(ABC):
         """Where a search for gamma starts."""
         return 1 / max(float(np.square(Z).sum(axis=1).mean()), 1e-300)
 
-    def centres(self, X: Array) -> Array:
-        """What a model must keep of its training rows."""
-        return X
+    def centres(self, Z: Array, index: Array) -> Array:
+        """What a model must keep of its training rows, which were sent at these positions."""
+        return Z
 
     def left(self, Z: Array) -> Array:
         return Z
@@ -52,7 +52,7 @@ class Kernel(ABC):
         """A new (len(left), len(right)) array of kernel values."""
 
     def __call__(self, A: Array, B: Array) -> Array:
-        return self.pair(self.left(A), self.right(self.centres(B)))
+        return self.pair(self.left(A), self.right(B))
 
 
 @dataclass(frozen=True)
@@ -116,17 +116,17 @@ class Chi2(Kernel):
         for x, z in zip(left.T[:-1].copy(), right.T[:-1].copy(), strict=True):
             harmonic += np.reciprocal(np.add.outer(x, z, out=term), out=term)
         distance = np.add.outer(left[:, -1], right[:, -1]) - 4 * harmonic
-        return _halved(self.gamma * LOG2_E * distance)
+        return _exp2_neg(self.gamma * LOG2_E * distance)
 
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
-    """The user's own values. A training row carries its position as one more, last, column."""
+    """The user's own values: a row holds its kernel value with each row that was sent."""
 
     name = "precomputed"
 
-    def centres(self, X: Array) -> Array:
-        return X[:, -1:]
+    def centres(self, Z: Array, index: Array) -> Array:
+        return index[:, None].astype(float)
 
     def pair(self, left: Array, right: Array) -> Array:
         return left.take(right[:, 0].astype(np.intp), axis=1)
@@ -159,7 +159,7 @@ class Laplacian(Stationary):
     def pair(self, left: Array, right: Array) -> Array:
         from scipy.spatial.distance import cdist
 
-        return _halved(cdist(left, right, "cityblock").astype(left.dtype, copy=False))
+        return _exp2_neg(cdist(left, right, "cityblock").astype(left.dtype, copy=False))
 
     def with_gradient(self, Z: Array) -> tuple[Array, Pullback]:
         K = self(Z, Z)
@@ -231,14 +231,14 @@ class Rbf(Radial):
     def pair(self, left: Array, right: Array) -> Array:
         # Near the origin nothing cancels or underflows, which leaves one product and one pass.
         farthest = 2 * (left[:, -2].max() - right[:, -1].min())
-        if farthest > MOST_HALVINGS[left.itemsize]:
+        if farthest > MAX_EXPONENT[left.itemsize]:
             return super().pair(left, right)
         exponent: Array = left @ right.T
         np.exp2(exponent, out=exponent)
         return exponent
 
     def profile(self, squared: Array) -> Array:
-        return _halved(squared)
+        return _exp2_neg(squared)
 
     def slope(self, squared: Array, K: Array) -> Array:
         return K / -LOG2_E
@@ -257,7 +257,7 @@ class Matern(Radial):
 
     def profile(self, squared: Array) -> Array:
         if self.nu == 0.5:
-            return _halved(np.sqrt(squared, out=squared))
+            return _exp2_neg(np.sqrt(squared, out=squared))
         root = np.sqrt(squared)
         if self.nu == 1.5:
             factor = np.multiply(root, 1 / LOG2_E, out=squared)
@@ -266,7 +266,7 @@ class Matern(Radial):
             factor += root
             factor *= 1 / LOG2_E
         factor += 1
-        factor *= _halved(root)
+        factor *= _exp2_neg(root)
         values: Array = factor
         return values
 
@@ -294,9 +294,9 @@ def _squared_distances(left: Array, right: Array) -> Array:
     return squared
 
 
-def _halved(times: Array) -> Array:
+def _exp2_neg(times: Array) -> Array:
     """2^−times, in place."""
-    most = MOST_HALVINGS[times.itemsize]
+    most = MAX_EXPONENT[times.itemsize]
     if times.max() > most:
         times.clip(-most, most, out=times)
     return np.exp2(np.negative(times, out=times), out=times)

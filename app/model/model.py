@@ -1,6 +1,6 @@
-"""A fitted model: an encoder, a function of the encoded rows, and what the fit found out."""
+"""A fitted model: cells ─ encoder ─▶ features ─ input map ─▶ z ─ function ─▶ score ─ link."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,133 +9,156 @@ import numpy as np
 from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.functions import Function, KernelFunction, evaluate
+from app.learning.functions.base import DecisionFunction, Function
+from app.learning.input_maps.base import InputMap
 from app.learning.inspection.intervals import Intervals
-from app.learning.risk import Scoring, class_of
-from app.learning.solvers.linear.qr import Summary
-from app.learning.solvers.linear.svd import Spectrum
-from app.model.record import Diagnostics, FitRecord, Metrics
-from app.model.spectrum import spectrum_report
+from app.learning.links.base import Link
+from app.learning.links.classification import Softmax
+from app.learning.losses import Loss
+from app.learning.solvers.linear.qr import SufficientStatistics
+from app.model.outputs import Output, OutputOptions, applicable
+from app.model.record import Diagnostics, FitRecord
 from app.tables.encoding.encoder import Encoder
 from app.tables.encoding.targets import Targets
-from app.tables.table import Dataset
+from app.tables.table import Table
+
+NO_OPTIONS = OutputOptions()
+ALL = slice(None)
+
+
+@dataclass(slots=True)
+class Scored:
+    """Rows on their way through a model: what every output is made from."""
+
+    model: "Model"
+    options: OutputOptions
+    scores: Array
+    values: Array  # means in the user's units, or the probability of each class
+    bounds: Array  # (n, levels, t): the ends of the interval, then the quantiles
+    unusual: Array | None
 
 
 @dataclass(slots=True)
 class Prediction:
-    predictions: Array | list[Any]
+    outputs: list[tuple[Output, Any]]
+    scores: Array
     warnings: list[Notice]
-    scores: Array | None = None
-    lower: Array | None = None
-    upper: Array | None = None
-    empirical_risk: float | None = None
-    metrics: Metrics | None = None
 
 
 @dataclass(frozen=True)
 class Model:
     encoder: Encoder
     targets: Targets
+    input_map: InputMap
     function: Function
-    scoring: Scoring
+    link: Link
+    loss: Loss
     intervals: Intervals | None
-    summary: Summary | None
+    statistics: SufficientStatistics | None  # from which it can take more rows
     record: FitRecord
-    findings: Diagnostics
+    diagnostics: Diagnostics
+    never_negative: bool = False  # whether no training target was
+
+    @cached_property
+    def decision_function(self) -> DecisionFunction:
+        return DecisionFunction(self.input_map, self.function)
 
     @cached_property
     def work_per_row(self) -> int:
         return self.function.work_per_row + self.encoder.n_features
 
-    @np.errstate(all="ignore")  # overflow is caught in the results
-    def predict(self, data: Dataset, interval: float | None = None) -> Prediction:
-        encoded = self.encoder.encode(data.X, shortcut=True)
-        X = Features(encoded.dense, encoded.sparse)
-        fitted = evaluate(self.function, X)
-        values = self._in_user_units(fitted)
-        prediction = Prediction(_flat(values), data.X.notices + encoded.notices)
-        if classes := self.targets.classes:
-            prediction.scores = _flat(values)
-            prediction.predictions = [classes[index] for index in class_of(values).tolist()]
-        if interval is not None:
-            half = self._calibrated().half_width(self.function, X, fitted, interval)
-            prediction.lower = _flat(self._in_user_units(fitted - half))
-            prediction.upper = _flat(self._in_user_units(fitted + half))
-        if data.y is not None or (data.X.named and self.targets.present_in(data.X)):
-            self._add_risk(prediction, values, data)
-        return prediction
+    @cached_property
+    def has_probabilities(self) -> bool:
+        return isinstance(self.link, Softmax)
 
-    def diagnostics(self) -> Diagnostics:
-        if self.summary is None:
-            return self.findings
-        sigma = Spectrum.of(self.summary.factor, self.summary.unit).sigma
-        alpha = self.summary.alphas[0, 0]
-        spectrum = spectrum_report(sigma**2, alpha, self.record.n_samples)
-        return self.findings.model_copy(update={"spectrum": spectrum})
+    @np.errstate(all="ignore")  # overflow is caught in the results
+    def predict(self, table: Table, options: OutputOptions = NO_OPTIONS) -> Prediction:
+        outputs = applicable(self, options)
+        encoded = self.encoder.encode(table, shortcut=True)
+        warnings = table.notices + encoded.notices
+        if encoded.is_large:
+            blocks = [self._score(*block, encoded.unknown, options) for block in encoded.blocks()]
+            scores, bounds = (np.concatenate(part) for part in zip(*blocks, strict=True))
+        else:
+            scores, bounds = self._score(
+                ALL, encoded.dense, encoded.sparse, encoded.unknown, options
+            )
+        values = self.link(scores)
+        if _least(scores if self.targets.classes else values) < 0 and self.never_negative:
+            warnings.append(negative_notice(values))
+        if bounds is not scores:
+            _least(bounds)
+        scored = Scored(self, options, scores, values, bounds, encoded.unusual)
+        return Prediction([(each, each.compute(scored)) for each in outputs], scores, warnings)
 
     def export(self) -> dict[str, Any]:
         """All that is needed to evaluate the model elsewhere, in the user's units."""
-        function, names = self.function, self.encoder.feature_names
-        common = {
+        transform = self.record.params.get("target_transform")
+        return {
             "encoding": self.encoder.describe(),
             "targets": self.targets.names,
             "classes": self.targets.classes,
-            "target_transform": self.scoring.transform,
-        }
-        if isinstance(function, KernelFunction):
-            space = function.space
-            return common | {
-                "feature_names": names,
-                "basis": {"name": space.kernel.name, **asdict(space.kernel)}
-                | {"origin": space.origin, "unit": space.unit},
-                "centers": np.ascontiguousarray(function.centres),
-                "dual_coefficients": by_target(function.coefficients),
-                "intercept": by_target(function.intercept),
-            }
-        coefficients, intercept = function.in_user_units()
-        return common | {
-            "feature_names": function.basis.feature_names(names),
-            "basis": {"name": function.basis.name, **function.basis.settings()},
-            "coefficients": by_target(coefficients),
-            "intercept": by_target(intercept),
+            "target_transform": None if transform == "none" else transform,
+            "link": self.link.export(),
+            **self.function.export(self.input_map, self.encoder.feature_names),
         }
 
-    def _in_user_units(self, fitted: Array) -> Array:
-        values = self.scoring.to_user(fitted)
-        if np.count_nonzero(np.isfinite(values)) < values.size:  # quicker than `all`
-            row = int(np.nonzero(~np.isfinite(values))[0][0])
+    def _score(
+        self,
+        rows: slice,
+        dense: Array,
+        sparse: Any,
+        unknown: dict[int, Array],
+        options: OutputOptions,
+    ) -> tuple[Array, Array]:
+        """The scores of a block of the rows, and their bounds if any are asked for."""
+        X = Features(dense, sparse)
+        scores = self.decision_function(X)
+        if not (options.interval or options.quantiles):
+            return scores, scores
+        unknown = {column: cells[rows] for column, cells in unknown.items()}
+        return scores, self._bounds(X, scores, unknown, options)
+
+    def _bounds(
+        self, X: Features, scores: Array, unknown: dict[int, Array], options: OutputOptions
+    ) -> Array:
+        tail = (1 - (options.interval or 0)) / 2
+        levels = [tail, 1 - tail] * bool(options.interval) + (options.quantiles or [])
+        estimates, side = self.loss.mean(scores), np.sign(np.subtract(levels, 0.5))[:, None]
+        # A logarithm is asked for so that the score is the median. It stays so.
+        is_median = self.record.params.get("target_transform") in ("log", "log1p")
+        if self.intervals is not None:
+            offsets = self.intervals.offsets(self.decision_function, X, estimates, unknown, levels)
+        elif is_median and not side.any():
+            offsets = np.zeros((len(X), len(levels), 1))
+        else:
             raise Invalid(
-                f"The prediction for row {row + 1} overflows float64: its values are far "
-                "beyond the training data's. Check their units."
+                "`interval` and `quantiles` need out-of-sample residuals, and this model has none, "
+                "as after `cv` none. Fit it again on all the rows, with validation."
             )
-        return values
-
-    def _calibrated(self) -> Intervals:
-        if self.targets.classes:
-            raise Invalid("`interval` does not apply to a classifier. Use its `scores`.")
-        if self.intervals is None:
-            raise Invalid(
-                "`interval` needs out-of-sample residuals, and a model that was updated or fitted "
-                "with `cv` none has none. Fit it again on all the rows, with validation."
-            )
-        return self.intervals
-
-    def _add_risk(self, prediction: Prediction, values: Array, data: Dataset) -> None:
-        Y = self.targets.encode(data.X if data.y is None else data.y)
-        w = np.ones(len(Y)) if data.weights is None else data.weights
-        labelled = ~np.isnan(Y).any(axis=1) & (w > 0)
-        if labelled.any():
-            Y, w = Y[labelled], w[labelled]
-            scoring = Scoring(self.scoring.absolute, None, self.scoring.n_classes, Y[0])
-            prediction.metrics = scoring.errors(Y, w, (Y - values[labelled])[:, None]).metrics()
-            prediction.empirical_risk = scoring.risk(prediction.metrics)
+        if is_median:
+            offsets = side * np.maximum(side * offsets, 0)
+        return self.link.inverse_transform(estimates[:, None] + offsets)
 
 
-def by_target(values: Array) -> Any:
-    """Puts targets first, and drops that axis when there is only one."""
-    first = values.T if values.shape[-1] > 1 else values.T[0]
-    return np.ascontiguousarray(first) if first.ndim else float(first)
+def negative_notice(values: Array) -> Notice:
+    count = int(np.count_nonzero((values < 0).any(axis=1)))
+    return Notice(
+        "negative_predictions",
+        f"{count:,} of {len(values):,} row(s) are predicted below 0, though no training target "
+        "was. Fit with `loss` poisson or `method` auto, or set `nonnegative`.",
+    )
 
 
-def _flat(values: Array) -> Array:
-    return values.ravel() if values.shape[1] == 1 else values
+def _least(values: Array) -> float:
+    """Refuses values that are not finite. One value alone is far quicker in plain Python."""
+    if values.size == 1:
+        low = high = values.item()
+    else:
+        low, high = values.min(initial=0), values.max(initial=0)
+    if not -np.inf < low <= high < np.inf:
+        raise Invalid(
+            f"The prediction for row {int(np.nonzero(~np.isfinite(values))[0][0]) + 1} overflows "
+            "float64: its values are far beyond the training data's. Check their units."
+        )
+    return float(low)

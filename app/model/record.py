@@ -10,29 +10,58 @@ from app.errors import Notice
 Label = bool | int | float | str
 
 
-class Metrics(BaseModel):
-    """Weighted means over rows and targets. A classifier's are of its ±1 scores."""
+def _if_any(description: str) -> Any:
+    """A field that is left out where it does not apply."""
+    return Field(default=None, description=description, exclude_if=lambda value: value is None)
 
+
+class TargetMetrics(BaseModel):
     mse: float
     rmse: float
     mae: float | None = Field(description="Null after an update, which does not keep the rows.")
     r2: float | None = Field(description="Null when the target does not vary.")
-    error_rate: float | None = Field(None, exclude_if=lambda value: value is None)
-    confusion_matrix: list[list[float]] | None = Field(
-        None,
-        description="Weight of rows by true class (row) and predicted class (column).",
-        exclude_if=lambda value: value is None,
+
+
+class Metrics(TargetMetrics):
+    """Weighted means over rows and targets. A classifier's errors are those of its ±1 scale."""
+
+    by_target: dict[str, TargetMetrics] | None = _if_any("With several targets.")
+    error_rate: float | None = _if_any("The share of rows that get the wrong class.")
+    confusion_matrix: list[list[float]] | None = _if_any(
+        "Weight of rows by true class (row) and predicted class (column)."
     )
+    log_loss: float | None = _if_any("The mean of −ln(the probability of the true class).")
+    auc: float | None = _if_any("The area under the ROC curve; the mean of each against the rest.")
+    precision: dict[str, float | None] | None = _if_any("By class; null for one never predicted.")
+    recall: dict[str, float | None] | None = _if_any("By class; null for one that no row has.")
 
 
 class Validation(BaseModel):
     """The estimated risk on new rows."""
 
-    method: Literal["loo", "kfold", "holdout", "group_kfold", "forward"]
+    method: Literal["loo", "kfold", "holdout", "group_kfold", "forward", "prequential"]
     risk: float
     std_error: float | None
+    baseline_risk: float | None = Field(
+        default=None, description="The risk of a guess that ignores every column, on these rows."
+    )
+    baseline: Literal["constant", "last_value", "last_season"] = Field(
+        default="constant", description="What that guess is."
+    )
+    baseline_log_loss: float | None = _if_any("That of the class frequencies, on these rows.")
+    log_loss_std_error: float | None = _if_any("Of `metrics.log_loss`.")
     metrics: Metrics
     n_samples: int = Field(description="How many rows were scored.")
+
+
+class CandidateReport(BaseModel):
+    """A model that was tried, on the same rows as the others."""
+
+    method: str
+    params: dict[str, Any] = Field(description="What tells it from the others.")
+    risk: float | None = Field(description="For a classifier, the log loss. Null if not finite.")
+    std_error: float | None
+    chosen: bool
 
 
 class HeldOutTest(BaseModel):
@@ -48,7 +77,7 @@ class Column:
 
 
 class SolverReport(BaseModel):
-    name: Literal["direct", "cg", "nystrom", "gd", "sgd"]
+    name: Literal["direct", "cg", "nystrom", "local", "gd", "sgd"]
     exact: bool = Field(description="False if the problem was approximated or left unfinished.")
     converged: bool
     rank: int | None = None
@@ -77,6 +106,9 @@ class FitRecord(BaseModel):
     baseline_risk: float | None
     metrics: Metrics | None
     validation: Validation | None
+    candidates: list[CandidateReport] | None = Field(
+        default=None, description="Where several models were compared."
+    )
     generalization_gap: float | None
     test: HeldOutTest | None = None
     solver: SolverReport

@@ -7,7 +7,8 @@ import orjson
 from pydantic import ConfigDict, Field
 
 from app.errors import Invalid
-from app.model.model import Prediction
+from app.model.evaluate import evaluate
+from app.model.outputs import OutputOptions
 from app.registry.store import StoredModel
 from app.requests.fields import Names
 from app.requests.payload import Payload
@@ -23,13 +24,10 @@ JSON = "application/json"
 WHOLE_FILE_BYTES = 2**30
 
 
-class PredictOptions(ReadOptions):
+class PredictOptions(OutputOptions, ReadOptions):
     model_config = ConfigDict(extra="forbid")
 
     model: str = Field(description="A ref: `houses`, `houses:3` or `houses@prod`.")
-    interval: float | None = Field(
-        None, gt=0, lt=1, description="Adds `lower` and `upper`, which cover this share of rows."
-    )
     sample_weight: str | None = Field(None, description="The column that weights the risk.")
     keep: Names | None = Field(None, description="Input columns to copy into a CSV or Arrow reply.")
 
@@ -54,28 +52,31 @@ class TableRequest:
     def answer(
         self, parsed: ParsedRequest[PredictOptions], stored: StoredModel, body: IO[bytes]
     ) -> Headers:
-        interval, keep = parsed.options.interval, parsed.options.keep
+        options, keep = parsed.options, parsed.options.keep
         if parsed.options.sample_weight and isinstance(parsed.rows, Dataset):
             parsed.rows.weights = parsed.rows.weights_from(parsed.options.sample_weight)
         if self.media_type != JSON:
-            return write_table(body, self.media_type, stored, parsed.rows, interval, keep or ())
+            return write_table(body, self.media_type, stored, parsed.rows, options, keep or ())
         if keep:
             raise Invalid("`keep` applies to table replies. Send `Accept: text/csv`, or drop it.")
         assert isinstance(parsed.rows, Dataset)
-        prediction = stored.model.predict(parsed.rows, interval)
-        body.write(orjson.dumps(_reply(stored, prediction), option=orjson.OPT_SERIALIZE_NUMPY))
+        body.write(
+            orjson.dumps(_reply(stored, parsed.rows, options), option=orjson.OPT_SERIALIZE_NUMPY)
+        )
         return JSON_HEADERS
 
 
-def _reply(stored: StoredModel, prediction: Prediction) -> dict[str, Any]:
-    reply: dict[str, Any] = {"model": str(stored.version), "predictions": prediction.predictions}
-    if prediction.scores is not None:
-        reply["scores"] = prediction.scores
-    if prediction.lower is not None:
-        reply.update(lower=prediction.lower, upper=prediction.upper)
-    if prediction.metrics is not None:
-        reply.update(
-            empirical_risk=prediction.empirical_risk, metrics=prediction.metrics.model_dump()
-        )
+def _reply(stored: StoredModel, data: Dataset, options: OutputOptions) -> dict[str, Any]:
+    model = stored.model
+    prediction = model.predict(data.X, options)
+    reply: dict[str, Any] = {"model": str(stored.version)}
+    for output, values in prediction.outputs:
+        if output.labels_key:
+            reply[output.labels_key] = output.axes(model, options)[-1]
+        reply[output.name] = values
+    if evaluation := evaluate(model, data, prediction.scores):
+        prediction.warnings += evaluation.warnings
+        if evaluation.metrics is not None:
+            reply.update(empirical_risk=evaluation.risk, metrics=evaluation.metrics.model_dump())
     reply["warnings"] = prediction.warnings
     return reply

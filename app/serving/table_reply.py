@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from itertools import product
 from typing import IO, Any
 
-import numpy as np
-
 from app.errors import Notice
+from app.model.evaluate import evaluate
 from app.model.model import Model, Prediction
+from app.model.outputs import OutputOptions
 from app.registry.store import StoredModel
 from app.serving.request import Headers
 from app.tables.io.partitions import Partition
@@ -27,15 +28,17 @@ def write_table(
     media_type: str,
     stored: StoredModel,
     rows: Dataset | list[Partition],
-    interval: float | None,
+    options: OutputOptions,
     keep: Sequence[str],
 ) -> Headers:
     """Write the table into `body`. What a table has no place for goes into the headers."""
     n_parts = 1 if isinstance(rows, Dataset) else len(rows)
     warnings: dict[Any, Notice] = {}
     for index, data in enumerate(_datasets(rows)):
-        prediction = stored.model.predict(data, interval)
-        columns = _columns(stored.model, prediction)
+        prediction = stored.model.predict(data.X, options)
+        if evaluation := evaluate(stored.model, data, prediction.scores):
+            prediction.warnings += evaluation.warnings
+        columns = _columns(stored.model, options, prediction)
         first, last, is_file = index == 0, index == n_parts - 1, media_type == ARROW_FILE
         if media_type == CSV:
             body.write(write_csv(columns, data.X, keep, first=first))
@@ -53,8 +56,8 @@ def write_table(
         "ridged-model": str(stored.version),
         "ridged-warnings": _header(list(warnings.values())),
     }
-    if n_parts == 1 and prediction.empirical_risk is not None:
-        headers["ridged-empirical-risk"] = str(prediction.empirical_risk)
+    if n_parts == 1 and evaluation and evaluation.risk is not None:
+        headers["ridged-empirical-risk"] = str(evaluation.risk)
     return [(name.encode(), value.encode()) for name, value in headers.items()]
 
 
@@ -62,20 +65,14 @@ def _datasets(rows: Dataset | list[Partition]) -> Iterator[Dataset]:
     return iter([rows]) if isinstance(rows, Dataset) else (Dataset(part.read()) for part in rows)
 
 
-def _columns(model: Model, prediction: Prediction) -> dict[str, Any]:
-    outputs = {
-        "prediction": prediction.predictions,
-        "score": prediction.scores,
-        "lower": prediction.lower,
-        "upper": prediction.upper,
-    }
+def _columns(model: Model, options: OutputOptions, prediction: Prediction) -> dict[str, Any]:
     columns: dict[str, Any] = {}
-    for name, values in outputs.items():
-        if isinstance(values, np.ndarray) and values.ndim == 2:
-            suffixes = model.targets.classes or model.targets.names
-            columns |= {f"{name}_{suffix}": values[:, j] for j, suffix in enumerate(suffixes)}
-        elif values is not None:
-            columns[name] = values
+    for output, values in prediction.outputs:
+        if axes := output.axes(model, options):
+            names = ("_".join(map(str, [output.column, *labels])) for labels in product(*axes))
+            columns |= zip(names, values.reshape(len(values), -1).T, strict=True)
+        else:
+            columns[output.column] = values
     return columns
 
 

@@ -86,7 +86,11 @@ class InputTensor(BaseModel):
 
 def datatype_of(values: Values) -> Datatype:
     """Of numbers, or of a classifier's labels."""
-    kinds = {float} if isinstance(values, np.ndarray) else set(map(type, values))
+    kinds = (
+        {bool if values.dtype == bool else float}
+        if isinstance(values, np.ndarray)
+        else set(map(type, values))
+    )
     if kinds == {bool}:
         return "BOOL"
     if kinds == {int}:

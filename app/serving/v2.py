@@ -8,6 +8,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Invalid, Unparsable
+from app.model.outputs import OUTPUTS, OutputOptions
 from app.registry.store import StoredModel
 from app.requests.payload import Payload
 from app.requests.validation import validated
@@ -17,7 +18,6 @@ from app.tables.table import Dataset, Table
 from app.workers.monitor import BudgetedMonitor
 
 HEADER_LENGTH = b"inference-header-content-length"
-OUTPUTS = ("predictions", "scores", "lower", "upper")
 EXAMPLE: dict[str, Any] = {
     "inputs": [{"name": "input", "shape": [1, 1], "datatype": "FP64", "data": [3]}]
 }
@@ -32,11 +32,11 @@ class RequestedOutput(BaseModel):
     parameters: OutputParameters | None = None
 
 
-class InferParameters(BaseModel):
+class InferParameters(OutputOptions):
     binary_data_output: bool = False
-    interval: float | None = Field(
-        default=None, gt=0, lt=1, description="Adds `lower` and `upper`."
-    )
+
+
+NO_PARAMETERS = InferParameters()
 
 
 class InferRequest(BaseModel):
@@ -75,9 +75,9 @@ class TensorRequest:
         self, parsed: ParsedRequest[InferRequest], stored: StoredModel, body: IO[bytes]
     ) -> Headers:
         assert isinstance(parsed.rows, Dataset)
-        request, parameters = parsed.options, parsed.options.parameters or InferParameters()
-        prediction = stored.model.predict(parsed.rows, parameters.interval)
-        results = {name: v for name in OUTPUTS if (v := getattr(prediction, name)) is not None}
+        request, parameters = parsed.options, parsed.options.parameters or NO_PARAMETERS
+        prediction = stored.model.predict(parsed.rows.X, parameters)
+        results = {output.name: values for output, values in prediction.outputs}
         tensors, blobs = [], []
         for output in request.outputs or [RequestedOutput(name=name) for name in results]:
             if output.name not in results:

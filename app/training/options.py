@@ -1,27 +1,29 @@
-"""The options of a fit, and which of them go together."""
+"""The options of a fit."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from app.learning.kernels import KERNELS, Stationary
+from app.learning.kernels import KERNELS
+from app.learning.losses import LOSSES, Task
+from app.learning.solvers.base import Solver
+from app.learning.solvers.newton import supports
+from app.learning.solvers.table import SOLVERS
 from app.registry.refs import NAME
 from app.requests.fields import Names, NonNegative, Number, Positive
 from app.tables.options import ColumnType, TrainingReadOptions
-
-DESCENTS = ("gd", "sgd")
-ITERATIVE = ("cg", "nystrom", *DESCENTS)
-SMOOTHNESSES = (0.5, 1.5, 2.5)
-
+from app.training.conflicts import SMOOTHNESSES, conflicts
 
 Candidates = Annotated[list[NonNegative], Field(min_length=1, max_length=200, fail_fast=True)]
 Folds = Annotated[int, Field(ge=2, le=1000)]
 
 if TYPE_CHECKING:
     KernelName = str
+    LossName = str
 else:
-    KernelName = Literal[tuple(KERNELS)]
+    KernelName, LossName = Literal[tuple(KERNELS)], Literal[tuple(LOSSES)]
 
 
 def _option(description: str, default: Any = None, **limits: Any) -> Any:
@@ -45,6 +47,9 @@ class FitOptions(TrainingReadOptions):
     standardize: bool | None = _option(
         "Divide number columns by their deviation. On for named columns, off for a bare matrix."
     )
+    input_map: Literal["scale", "learned"] | None = _option(
+        "Of a kernel: a gamma for each column if `kernel` or `gamma` is given, else `learned`."
+    )
     kernel: KernelName | None = _option("Tuned among `rbf` and `matern` when left out.")
     gamma: Positive | dict[str, NonNegative] | None = _option(
         "The kernel's inverse width, in scaled units: a number, or a map by column."
@@ -61,14 +66,23 @@ class FitOptions(TrainingReadOptions):
     period: Positive | dict[str, Positive] | None = _option(
         "Of the Fourier basis: a number, or a map by column. By default twice a column's range."
     )
-    target_transform: Literal["log", "log1p"] | None = _option(
-        "Fit on this scale. Predictions, risks and intervals stay in your units."
+    target_transform: Literal["none", "log", "log1p", "power"] | None = _option(
+        "Fit on this scale, and predict means in your units. Tuned for a learned input map."
     )
-    loss: Literal["squared", "absolute"] = _option("Absolute loss fits the median.", "squared")
+    target_power: Number | None = _option("Of the `power` (Box–Cox) transform.", ge=0, le=2)
+    nonnegative: bool | None = _option(
+        "Predict nothing below 0 for a target that never was. On for `auto` and learned maps."
+    )
+    loss: LossName | None = _option(
+        "`squared` by default; for a classifier, `auto` chooses between it and `logistic`."
+    )
+    huber_delta: Positive | dict[str, Positive] | None = _option(
+        "Where the Huber loss turns linear, in the target's units; by default from the residuals."
+    )
     task: Literal["regression", "classification"] | None = _option(
-        "By default classification for a text or boolean target."
+        "By default classification for a text or boolean target, or a named one of 0 and 1."
     )
-    solver: Literal["auto", "direct", "cg", "nystrom", "gd", "sgd"] = _option(
+    solver: Literal["auto", "direct", "cg", "nystrom", "local", "gd", "sgd"] = _option(
         "`auto` takes the most exact one that the size and the memory allow.", "auto"
     )
     n_centers: int | None = _option("Centres of the Nyström solver.", ge=1, le=100_000)
@@ -77,11 +91,12 @@ class FitOptions(TrainingReadOptions):
     tol: NonNegative | None = _option("Stop at this share of the first gradient's norm.")
     early_stopping: bool | None = _option("Stop `gd` or `sgd` when held-out risk stops falling.")
     sample_weight: str | None = _option("The column that holds each row's weight.")
-    cv: Literal["auto", "loo", "none"] | Folds = _option(
-        "How to validate: `loo`, a number of folds, or `none`.", "auto"
+    cv: Literal["auto", "loo", "holdout", "none"] | Folds = _option(
+        "How to validate: `loo`, a number of folds, one `holdout`, or `none`.", "auto"
     )
     groups: str | None = _option("A column whose groups validation never splits.")
     order_by: str | None = _option("A column by which validation only looks forward.")
+    gap: int = _option("With `order_by`: rows left out before those that are scored.", 0, ge=0)
     test_size: Number = _option("A share of rows kept out of tuning and fitting.", 0, ge=0, lt=1)
     features: Names | None = _option("The columns to use; by default all.")
     ignore: Names | None = _option("Columns to leave out.")
@@ -89,15 +104,63 @@ class FitOptions(TrainingReadOptions):
     source: str | None = _option("A path or glob under RIDGED_DATA_DIR, in place of a body.")
     seed: int = _option("The same request gives the same model.", 0, ge=0, lt=2**32)
 
-    @property
+    @cached_property
     def methods(self) -> list[str]:
         """The methods to try. `auto` drops one that another option rules out."""
         if self.method != "auto":
-            return [self.method or ("kernel_ridge" if self.kernel else "ridge")]
-        ridge_only = self.basis or self.loss == "absolute" or self.solver in DESCENTS
-        if ridge_only or self.solver == "nystrom" or self.kernel == "precomputed":
-            return ["ridge" if ridge_only else "kernel_ridge"]
-        return ["ridge", "kernel_ridge"]
+            return [self.method or ("kernel_ridge" if self.kernel or self.input_map else "ridge")]
+        barred = {"kernel_ridge": self.basis, "ridge": self.kernel == "precomputed"}
+        able = [name for name in SOLVERS if self.solvers_of(name) and not barred[name]]
+        return able or ["ridge"]
+
+    def solvers_of(self, method: str) -> list[type[Solver[Any]]]:
+        """Those that the options leave, by what each declares."""
+        loss = LOSSES[self.loss or "squared"]
+        return [
+            kind
+            for kind in SOLVERS[method]
+            if self.solver in ("auto", kind.name)
+            and supports(kind, loss)
+            and (self.cv != "loo" or kind.has_leave_one_out)
+        ]
+
+    @property
+    def kernel_method(self) -> str:
+        if self.kernel == "precomputed":
+            return "precomputed"
+        return self.input_map or ("scale" if self.kernel or self.gamma is not None else "learned")
+
+    @property
+    def learns_input_map(self) -> bool:
+        return "kernel_ridge" in self.methods and self.kernel_method == "learned"
+
+    @property
+    def keeps_sign(self) -> bool:
+        by_default = self.method == "auto" or self.learns_input_map
+        return by_default if self.nonnegative is None else self.nonnegative
+
+    @property
+    def splits_rows(self) -> bool:
+        """Whether rows are held out or drawn in a way that copies among them would spoil."""
+        is_plain = self.methods == ["ridge"] or self.kernel == "precomputed"
+        draws = self.solver in ("sgd", "nystrom") or not is_plain
+        return bool(self.cv != "none" or self.test_size or self.early_stopping or draws)
+
+    @property
+    def samples_rows(self) -> bool:
+        """Whether a link or a loss is settled on a sample."""
+        return self.target_transform is not None or self.loss not in (None, "squared", "absolute")
+
+    def tasks_implied(self) -> Iterator[tuple[str, Task]]:
+        """Each option that goes with only one task."""
+        if self.loss and len(tasks := LOSSES[self.loss].tasks) == 1:
+            yield f"`loss` {self.loss}", tasks[0]
+        if self.target_transform not in (None, "none"):
+            yield "`target_transform`", "regression"
+        if isinstance(self.alpha, dict):
+            yield "An `alpha` map", "regression"
+        if self.nonnegative:
+            yield "`nonnegative`", "regression"
 
     @property
     def kernel_families(self) -> list[tuple[str, dict[str, Any]]]:
@@ -118,9 +181,19 @@ class FitOptions(TrainingReadOptions):
         return self.alpha is None and not self.early_stopping
 
     @property
+    def is_plain_ridge(self) -> bool:
+        """Whether it is ridge only because nothing else was asked for."""
+        return (
+            self.method is None
+            and self.methods == ["ridge"]
+            and not self.basis
+            and self.loss in (None, "squared")
+        )
+
+    @property
     def is_light(self) -> bool:
         """Whether the fit is quick whenever its data is small."""
-        plain = self.methods == ["ridge"] and not self.basis and self.loss == "squared"
+        plain = self.methods == ["ridge"] and not self.basis and self.loss in (None, "squared")
         few_folds = not isinstance(self.cv, int) or self.cv <= 10
         return plain and few_folds and self.solver in ("auto", "direct") and not self.source
 
@@ -133,75 +206,9 @@ class FitOptions(TrainingReadOptions):
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
-        for conflict in (*self._misplaced(), *self._conflicts(), *self._untunable()):
+        for conflict in conflicts(self):
             raise ValueError(conflict)
         return self
-
-    def _misplaced(self) -> Iterator[str]:
-        uses_kernel = "kernel_ridge" in self.methods
-        kernel_options = {
-            option for name, _ in self.kernel_families for option in KERNELS[name].options()
-        }
-        homes = {
-            "kernel": (uses_kernel, "method kernel_ridge"),
-            "basis": (not uses_kernel, "method ridge"),
-            "basis_degree": (bool(self.basis), "a `basis`"),
-            "period": (self.basis == "fourier", "basis fourier"),
-            "n_centers": (self.solver == "nystrom", "solver nystrom"),
-            "step_size": (self.solver in DESCENTS, "solver gd or sgd"),
-            "early_stopping": (self.solver in DESCENTS, "solver gd or sgd"),
-            "max_iter": (self.solver in ITERATIVE, "solver cg, nystrom, gd or sgd"),
-            "tol": (self.solver in ITERATIVE, "solver cg, nystrom, gd or sgd"),
-        }
-        for option in sorted({name for kernel in KERNELS.values() for name in kernel.options()}):
-            takers = [name for name, kernel in KERNELS.items() if option in kernel.options()]
-            homes[option] = uses_kernel and option in kernel_options, f"kernel {', '.join(takers)}"
-        for option, (applies, home) in homes.items():
-            if getattr(self, option) is not None and not applies:
-                yield f"`{option}` does not apply here: it goes with {home}. Drop one or the other."
-
-    def _conflicts(self) -> Iterator[str]:
-        uses_kernel = "kernel_ridge" in self.methods
-        if self.nu is not None and self.nu not in SMOOTHNESSES:
-            yield "`nu` must be 0.5, 1.5 or 2.5."
-        if uses_kernel and self.loss == "absolute":
-            yield "`loss` absolute does not work with kernels. Use method ridge."
-        if uses_kernel and self.solver in DESCENTS:
-            yield f"`solver` {self.solver} does not work with kernels. Use cg or nystrom."
-        if not uses_kernel and self.solver == "nystrom":
-            yield "`solver` nystrom needs method kernel_ridge."
-        if self.loss == "absolute" and self.solver in ITERATIVE:
-            yield f"`loss` absolute has its own solver. Leave out `solver` {self.solver}."
-        by_column = not self.kernel or issubclass(KERNELS[self.kernel], Stationary)
-        if isinstance(self.gamma, dict) and not by_column:
-            yield f"`gamma` must be one number for kernel {self.kernel}."
-        if self.kernel == "precomputed" and self.standardize:
-            yield "`standardize` does not apply to a precomputed kernel."
-        if self.cv == "loo" and (self.solver in ITERATIVE or self.loss == "absolute"):
-            yield "`cv` loo needs the direct solver and squared loss. Give a number of folds."
-        if self.cv == "loo" and (self.groups or self.order_by):
-            yield "`cv` loo would split `groups` and look past `order_by`. Give a number of folds."
-
-    def _untunable(self) -> Iterator[str]:
-        if self.cv != "none":
-            return
-        uses_kernel = "kernel_ridge" in self.methods
-        kernel_takes = KERNELS[self.kernel].options() if self.kernel else []
-        left_open = {
-            "method": len(self.methods) > 1,
-            "alpha": self.tunes_alpha,
-            "kernel": uses_kernel and not self.kernel and not self.nu,
-            "gamma": uses_kernel
-            and self.gamma is None
-            and (not self.kernel or "gamma" in kernel_takes),
-            "nu": "nu" in kernel_takes and self.nu is None,
-            "basis_degree": bool(self.basis) and self.basis_degree is None,
-        }
-        if names := [f"`{name}`" for name, is_open in left_open.items() if is_open]:
-            yield (
-                f"`cv` none leaves no way to tune {', '.join(names)}. "
-                "Give one value for each, or leave `cv` out."
-            )
 
 
 class UpdateOptions(TrainingReadOptions):

@@ -10,34 +10,41 @@ import numpy as np
 from app.errors import Invalid, Notice
 from app.learning import progress
 from app.learning.arrays import require_finite
+from app.learning.data.features import Features
 from app.learning.data.rows import Rows
-from app.learning.functions import PrimalFunction
-from app.learning.solvers.linear.problem import Primal
-from app.learning.solvers.linear.qr import Factor, Summary
-from app.learning.solvers.linear.svd import Spectrum
+from app.learning.functions.base import DecisionFunction, Function
+from app.learning.links.regression import BoxCox
+from app.learning.solvers.linear.problem import LinearProblem
+from app.learning.solvers.linear.qr import QRFactor, SufficientStatistics
+from app.learning.solvers.linear.svd import SVD
+from app.model.evaluate import error_metrics, labels_in
 from app.model.model import Model
-from app.model.record import Diagnostics, Metrics
+from app.model.record import Diagnostics
 from app.system.monitor import Monitor
-from app.tables.io.partitions import Partition
+from app.tables.io.notices import merge_notices
+from app.tables.io.parts import Part
 from app.tables.table import Dataset
-from app.training.data.roles import Usable, features_of, require_rows, unlabelled_notices
-from app.training.report.record import LARGEST_SUMMARY, described
+from app.training import policy
+from app.training.data.roles import LabelledRows, require_rows, unlabelled_notices
+from app.training.prequential import Prequential
+from app.training.report.record import described
+
+MAX_WARNINGS = 50
 
 
 def update(
-    model: Model, data: Dataset | list[Partition], sample_weight: str | None, monitor: Monitor
+    model: Model, parts: Sequence[Part], sample_weight: str | None, monitor: Monitor
 ) -> Model:
-    started, summary, function = time.perf_counter(), model.summary, model.function
-    if summary is None or not isinstance(function, PrimalFunction):
+    started, kept, record = time.perf_counter(), model.statistics, model.record
+    if kept is None:
         raise Invalid(
             "Only a ridge model with squared loss and the direct solver, whose factor holds at "
-            f"most {LARGEST_SUMMARY:,} values, can be updated. Fit this one again on all the rows."
+            f"most {policy.MAX_STATISTICS:,} values, can be updated. Fit this one on all the rows."
         )
-    monitor.reserve(80 * len(summary.unit) * min(len(summary.unit), 2 * model.record.n_samples))
-    intercept = model.record.params["fit_intercept"]
-    factor, n_samples = summary.factor, model.record.n_samples
-    notices: list[Notice] = []
-    parts: Sequence[Dataset | Partition] = [data] if isinstance(data, Dataset) else data
+    width, intercept = len(kept.scale), record.params["fit_intercept"]
+    factor_bytes = 80 * width * min(width, 2 * record.n_samples)
+    factor, scored, notices = kept.factor, Prequential(model, len(parts)), list[Notice]()
+    n_unlabelled, never_negative = 0, model.never_negative
     with (
         np.errstate(all="ignore"),
         progress.reporting_to(monitor.report),
@@ -45,67 +52,79 @@ def update(
     ):
         for index, part in enumerate(parts):
             progress.advance(index / len(parts))
-            rows, more = _rows(
-                model, part if isinstance(part, Dataset) else Dataset(part.read()), sample_weight
-            )
+            data = part.read()
+            target_bytes = 40 * data.X.n_rows * model.function.n_outputs
+            monitor.reserve(factor_bytes + target_bytes + model.encoder.encoding_bytes(data.X))
+            labelled = _labelled(model, data, sample_weight)
+            encoded = model.encoder.encode(labelled.table)
+            rows = Rows.of(Features(encoded.dense, encoded.sparse), labelled.Y, labelled.w)
             if len(rows):
-                added = Factor.of(Primal(rows, function.basis, summary.unit, intercept))
-                factor = factor.joined(added, intercept)
-            n_samples, notices = n_samples + len(rows), notices + more
-        require_rows(n_samples - model.record.n_samples)
-        coefficients = Spectrum.of(factor, summary.unit).coefficients(summary.alphas)
-        function, summary = (
-            factor.function(function.basis, coefficients),
-            replace(summary, factor=factor),
-        )
-        risks, findings = _risks(model, summary, function)
+                scored.add(rows)
+                fitted = replace(rows, Y=model.link.transform(rows.Y))
+                problem = LinearProblem(fitted, model.input_map, model.loss, intercept, kept.scale)
+                factor = factor.joined(QRFactor.of(problem), intercept)
+                never_negative &= bool(rows.Y.min() >= 0)
+            notices += [*labelled.notices, *encoded.notices]
+            n_unlabelled += labelled.n_unlabelled
+        require_rows(scored.n_rows)
+        function = factor.function(SVD.of(factor, kept.scale).coefficients(kept.alphas))
+        kept = replace(kept, factor=factor)
+        risks, diagnostics = _risks(model, kept, function)
+        validation, link, intervals = scored.validation(), scored.link(), scored.intervals()
     solver = {"rank": len(factor.R), "seconds": time.perf_counter() - started}
-    record = model.record.model_copy(
-        update=dict.fromkeys(["validation", "generalization_gap", "test", "relevance"])
-        | described(function, model.encoder)
-        | risks
-        | {
-            "n_samples": n_samples,
-            "solver": model.record.solver.model_copy(update=solver),
-            "warnings": list(dict.fromkeys(notices))[:50],
-        }
-    )
+    risk = risks["empirical_risk"]
+    changed = {
+        **dict.fromkeys(["candidates", "test", "relevance"]),
+        **described(DecisionFunction(model.input_map, function), model.encoder),
+        **risks,
+        "validation": validation,
+        "generalization_gap": None if risk is None or not validation else validation.risk - risk,
+        "n_samples": record.n_samples + scored.n_rows,
+        "solver": record.solver.model_copy(update=solver),
+        "warnings": [*merge_notices(notices), *unlabelled_notices(n_unlabelled)][:MAX_WARNINGS],
+    }
     return replace(
-        model, function=function, summary=summary, intervals=None, record=record, findings=findings
+        model,
+        function=function,
+        link=link if never_negative else link.without_floor(),
+        intervals=intervals,
+        statistics=kept,
+        record=record.model_copy(update=changed),
+        diagnostics=diagnostics.model_copy(update={"residuals": scored.residuals()}),
+        never_negative=never_negative,
     )
 
 
-def _rows(model: Model, data: Dataset, weight: str | None) -> tuple[Rows, list[Notice]]:
-    if data.y is None and not model.targets.present_in(data.X):
+def _labelled(model: Model, data: Dataset, weight: str | None) -> LabelledRows:
+    if labels_in(data, model) is None:
         raise Invalid(
-            f"The new rows have no target. Add the column {model.targets.names[0]!r}, or `y`."
+            f"The new rows have no target. Send `y`, or add the column {model.targets.names[0]!r} "
+            "if the model has no feature of that name."
         )
+    params = model.record.params
     if weight is None and data.weights is None:
-        weight = model.record.params.get("sample_weight")
-    usable = Usable.of(data, weight, model.targets, model.scoring.transform)
-    encoded = model.encoder.encode(usable.table)
-    unplaced = np.zeros(len(usable.w))
-    rows = Rows(features_of(encoded, model.encoder.n_dense), usable.Y, usable.w, unplaced, unplaced)
-    return rows, [*data.X.notices, *unlabelled_notices(usable.n_unlabelled), *encoded.notices]
+        weight = params.get("sample_weight")
+    labelled = LabelledRows.of(data, weight, model.targets)
+    labelled.require_domain(
+        model.loss.name, model.loss.least_target, params.get("target_transform")
+    )
+    return labelled
 
 
 def _risks(
-    model: Model, summary: Summary, function: PrimalFunction
+    model: Model, kept: SufficientStatistics, function: Function
 ) -> tuple[dict[str, Any], Diagnostics]:
     """What the factor still tells: sums of squares, and those only on the fitted scale."""
-    factor = summary.factor
-    rss = require_finite(factor.rss(function.coefficients))
-    penalty = summary.alphas[0] @ np.square(function.coefficients * summary.unit[:, None]).sum(
-        axis=0
-    )
-    findings = Diagnostics(rss=None, objective=rss.sum() + penalty)
-    if model.scoring.transform:
-        return dict.fromkeys(["empirical_risk", "baseline_risk", "metrics"]), findings
-    findings.rss, mse = rss.sum(), rss / factor.weight
-    variance, r2 = None, None
-    if model.record.params["fit_intercept"]:
-        variance = factor.rss(np.zeros_like(function.coefficients)) / factor.weight
-        r2 = 1 - (mse / variance).mean() if variance.all() else None
-    metrics = Metrics(mse=mse.mean(), rmse=np.sqrt(mse.mean()), mae=None, r2=r2)
-    baseline = None if variance is None else float(variance.mean())
-    return {"empirical_risk": metrics.mse, "baseline_risk": baseline, "metrics": metrics}, findings
+    factor, coefficients = kept.factor, function.coefficients
+    rss = require_finite(factor.rss(coefficients))
+    penalty = kept.alphas[0] @ np.square(coefficients * kept.scale[:, None]).sum(axis=0)
+    diagnostics = Diagnostics(rss=None, objective=rss.sum() + penalty)
+    if isinstance(model.link, BoxCox):
+        return dict.fromkeys(["empirical_risk", "baseline_risk", "metrics"]), diagnostics
+    diagnostics.rss, variance = rss.sum(), 0 * rss
+    if has_intercept := model.record.params["fit_intercept"]:
+        variance = factor.rss(np.zeros_like(coefficients)) / factor.weight
+    metrics = error_metrics(rss / factor.weight, None, variance, model.targets)
+    baseline = float(variance.mean()) if has_intercept else None
+    risks = {"empirical_risk": metrics.mse, "baseline_risk": baseline, "metrics": metrics}
+    return risks, diagnostics

@@ -74,6 +74,7 @@ def test_metadata_describes_a_table_model_by_column(served):
         "outputs": [
             {"name": "predictions", "datatype": "BYTES", "shape": [-1]},
             {"name": "scores", "datatype": "FP64", "shape": [-1]},
+            {"name": "probabilities", "datatype": "FP64", "shape": [-1, 2]},
         ],
     }
 

@@ -21,7 +21,7 @@ def test_the_summary_gives_the_risk_the_effects_and_the_warnings(ridged, client)
     assert f"the mean is off by {record['baseline_risk'] ** 0.5:,.0f}" in result.stdout
     assert re.search(rf"Largest effects *\narea_m2 .*\+{slope:,.0f} per unit", result.stdout)
     assert f"{ridged.url}/models/cli-summary:1/report" in result.stdout
-    assert len(record["warnings"]) == 2
+    assert len(record["warnings"]) == 3
     assert result.stderr.splitlines() == [f"warning: {w['message']}" for w in record["warnings"]]
 
 
@@ -57,7 +57,7 @@ def test_update_adds_rows(ridged):
     result = ridged("update", "cli-update", "-", stdin="x,y\n3,13\n")
     assert "cli-update:2" in result.stdout
     assert "fitted on 4 rows" in result.stdout
-    assert "Not checked on new rows" in result.stdout
+    assert "before they were learned" in result.stdout
 
 
 def test_a_terminal_shows_progress_and_never_a_users_escape_sequence(ridged, tmp_path):

@@ -102,24 +102,27 @@ def test_categories_equal_one_hot_ridge(client, n_levels, solver):
 
 
 @pytest.mark.parametrize("labels", [["no", "si"], ["a", "b", "c"]])
-def test_classification_equals_ridge_classifier(client, labels):
+def test_a_classifiers_scores_equal_ridge_classifier(client, labels):
     X, score = linear_data(150, 4, noise=2)
     y = np.array(labels)[np.argsort(np.argsort(score)) * len(labels) // 150]
     reference = RidgeClassifier(2).fit(X, y)
     record = fit(client, X, y, alpha=2)
     reply = answer(client, record, X, y=y)
-    assert reply["predictions"] == reference.predict(X).tolist()
     assert np.array(reply["scores"]) == approx(reference.decision_function(X))
-    assert record["metrics"]["error_rate"] == approx(1 - reference.score(X, y))
-    assert np.trace(record["metrics"]["confusion_matrix"]) == approx(150 * reference.score(X, y))
+    right = np.count_nonzero(reply["predictions"] == y)
+    assert record["metrics"]["error_rate"] == approx(1 - right / 150)
+    assert np.trace(record["metrics"]["confusion_matrix"]) == approx(right)
 
 
 def test_a_log_target_is_answered_in_the_users_units(client):
     X, y = linear_data(80, 3)
     y = np.exp(y / 3)
-    expected = np.exp(Ridge(1).fit(X, np.log(y)).predict(X))
+    medians = np.exp(Ridge(1).fit(X, np.log(y)).predict(X))
     record = fit(client, X, y, alpha=1, target_transform="log")
-    assert predict(client, record, X) == approx(expected)
+    reply = answer(client, record, X, quantiles=0.5)
+    expected = np.array(reply["predictions"])
+    assert np.ravel(reply["quantiles"]) == approx(medians)
+    assert expected == approx(medians * expected[0] / medians[0])
     assert record["empirical_risk"] == approx(np.mean((y - expected) ** 2))
     assert record["baseline_risk"] == approx(y.var())
     assert "row 2" in refusal(client, X[:2], [1, 0], target_transform="log")

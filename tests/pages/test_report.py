@@ -90,10 +90,11 @@ def test_the_report_has_its_figures_and_its_line_predicts(client, kind, tmp_path
 
 
 @pytest.mark.parametrize("options", [{}, {"target_transform": "log"}, {"fit_intercept": False}])
-def test_an_updated_model_claims_no_validation(client, options):
-    parent = fit(client, MATRIX | options)
+@pytest.mark.parametrize("cv", ["auto", "none"])
+def test_an_updated_model_claims_validation_only_if_its_parent_did(client, options, cv):
+    parent = fit(client, MATRIX | options | {"cv": cv, "alpha": 1})
     report = report_of(client, fit(client, MATRIX, f"/models/{parent['model']}/update"))
-    assert report.select_one("#verdict h2").text == "Not checked on new rows"
+    assert (report.select_one("#verdict h2").text == "Not checked on new rows") == (cv == "none")
     assert report.find("a", string=parent["model"])
 
 
@@ -103,10 +104,12 @@ def test_noise_is_not_praised(client):
     assert verdict.text in ("No better than guessing", "Not clearly better than guessing")
 
 
-def test_a_classifier_that_never_picks_the_rare_class_is_not_praised(client):
-    record = fit(client, MATRIX | {"y": (y > np.sort(y)[-4]).tolist(), "alpha": 10})
-    assert record["validation"]["risk"] < record["baseline_risk"]
-    assert report_of(client, record).select_one("#verdict h2").text == "No better than guessing"
+def test_a_classifier_of_a_rare_class_is_judged_by_its_probabilities(client):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    rare = X[:, 0] + X[:, 1] > 2.7
+    report = report_of(client, fit(client, {"X": X[:, :1].tolist(), "y": rare.tolist()}))
+    assert report.select_one("#verdict h2").text == "Clearly better than guessing"
+    assert "log loss" in report.select_one("#verdict p").text
 
 
 def test_dots_lie_where_the_axis_says(client):

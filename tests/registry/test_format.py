@@ -68,8 +68,8 @@ def test_a_pickle_is_never_loaded(tmp_path):
     "written, rewritten, cause",
     [
         ('"format":2', '"format":3', "format 3"),
-        ('"type":"basis.identity"', '"type":"basis.spline"', "spline"),
-        ('"type":"basis.identity"', '"type":"basis.identity","knots":3', "identity"),
+        ('"type":"input_map.identity"', '"type":"input_map.spline"', "spline"),
+        ('"type":"input_map.identity"', '"type":"input_map.identity","knots":3', "identity"),
     ],
 )
 def test_a_version_from_a_later_release_is_not_called_damaged(server, written, rewritten, cause):

@@ -34,15 +34,14 @@ def curl_line(stored: StoredModel, origin: str, needs_key: bool) -> str:
 def _typical_row(columns: list[dict[str, Any]]) -> dict[str, Any] | list[float]:
     is_bare_matrix = all(column["type"] == "number" and "mean" not in column for column in columns)
     if is_bare_matrix:
-        return [0] * len(columns)
+        return [_typical_number(column) for column in columns]
     return {column["name"]: _typical_cell(column) for column in columns}
 
 
 def _typical_cell(column: dict[str, Any]) -> Any:
     match column["type"]:
         case "number":
-            mean = column["mean"]
-            return round(mean) if 100 <= abs(mean) < 1e15 else float(f"{mean:.3g}")
+            return _typical_number(column)
         case "boolean":
             return column["mean"] >= 0.5
         case "category":
@@ -52,3 +51,10 @@ def _typical_cell(column: dict[str, Any]) -> Any:
                 return (date(1970, 1, 1) + timedelta(days=column["mean"])).isoformat()
             return None
     return "Your text here"
+
+
+def _typical_number(column: dict[str, Any]) -> float:
+    """The median, which is a value that the column can hold, where the model knows it."""
+    quantiles = column.get("quantiles")
+    value = float(column.get("mean", 0) if quantiles is None else quantiles[len(quantiles) // 2])
+    return round(value) if 100 <= abs(value) < 1e15 else float(f"{value:.4g}")

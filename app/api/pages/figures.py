@@ -101,8 +101,10 @@ def _risk_against_alpha(curve: AlphaCurve, record: FitRecord) -> Plot:
     if isinstance(alpha, dict):
         alpha = alpha[record.targets[0]]
         caption += " Each target has its own alpha; the first one's is marked."
-    if record.params.get("target_transform"):
-        caption += " Tuning goes by the risk on the log scale, whose minimum may lie elsewhere."
+    if record.params.get("target_transform", "none") != "none":
+        caption += (
+            " Tuning goes by the risk on the transformed scale, whose minimum may lie elsewhere."
+        )
     risk, lines = _risks(curve.alpha, curve)
     shown = [v for v in curve.training_risk + curve.validation_risk if risk.place(v) is not None]
     ends = [min(shown, default=0), max(shown, default=0)]

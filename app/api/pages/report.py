@@ -10,11 +10,11 @@ from app.api.pages.example import curl_line
 from app.api.pages.figures import error_plots, fit_plots
 from app.api.pages.render import page
 from app.model import describe
+from app.model.diagnostics import diagnostics_of
 from app.model.record import Diagnostics, FitRecord, Label
 from app.registry.store import StoredModel
 
 MAX_EFFECTS = 12
-MAX_CLASSES_SHOWN = 10
 LONGEST_SETTING = 200
 
 
@@ -28,7 +28,7 @@ class Confusion:
 
 
 def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
-    record, diagnostics = stored.model.record, stored.model.diagnostics()
+    record, diagnostics = stored.model.record, diagnostics_of(stored.model)
     return page(
         "report.html",
         version=stored.version,
@@ -39,6 +39,7 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
         risks=describe.risks(record),
         meaning_of_risk=describe.meaning_of_risk(record),
         effects=describe.effects(record, MAX_EFFECTS),
+        class_figures=describe.class_figures(record),
         confusion=_confusion(record),
         error_plots=error_plots(record, diagnostics),
         fit_plots=list(fit_plots(record, diagnostics)),
@@ -53,7 +54,9 @@ def _confusion(record: FitRecord) -> Confusion | None:
     if not (record.classes and metrics and (matrix := metrics.confusion_matrix)):
         return None
     totals = [sum(row) for row in matrix]
-    shown = sorted(sorted(range(len(totals)), key=lambda i: -totals[i])[:MAX_CLASSES_SHOWN])
+    shown = sorted(
+        sorted(range(len(totals)), key=lambda i: -totals[i])[: describe.MAX_CLASSES_SHOWN]
+    )
     return Confusion(
         [record.classes[i] for i in shown],
         [[matrix[i][j] for j in shown] for i in shown],

@@ -19,6 +19,7 @@ from app.api.schemas import (
 )
 from app.api.state import state_of
 from app.errors import Damaged, Invalid, Unparsable
+from app.model.diagnostics import diagnostics_of
 from app.model.record import Diagnostics
 from app.registry.catalog import Entry
 from app.registry.refs import Ref
@@ -66,7 +67,7 @@ async def read_diagnostics(request: Request, ref: RefPath) -> Diagnostics:
     server = state_of(request)
     stored = await server.models.get(ref)
     async with server.computing:
-        return await asyncio.to_thread(stored.model.diagnostics)
+        return await asyncio.to_thread(diagnostics_of, stored.model)
 
 
 @router.delete("/{ref}", status_code=204)

@@ -10,7 +10,8 @@ from app import __version__
 from app.api.dispatch import respond
 from app.api.openapi import BINARY, failures, json_body
 from app.api.state import state_of
-from app.model.model import Model
+from app.model.model import NO_OPTIONS, Model
+from app.model.outputs import applicable
 from app.serving.tensors import Datatype, datatype_of
 from app.serving.v2 import HEADER_LENGTH, InferRequest, TensorRequest
 
@@ -148,12 +149,13 @@ def _inputs(model: Model) -> list[TensorMetadata]:
 
 
 def _outputs(model: Model) -> list[TensorMetadata]:
-    classes, n_targets = model.targets.classes, len(model.targets.names)
-    if classes is None:
-        shape = [-1] if n_targets == 1 else [-1, n_targets]
-        return [TensorMetadata(name="predictions", datatype="FP64", shape=shape)]
-    shape = [-1] if len(classes) == 2 else [-1, len(classes)]
+    """Those that a request without parameters gets. Only the first can hold labels."""
+    first = datatype_of(model.targets.classes or [0.0])
     return [
-        TensorMetadata(name="predictions", datatype=datatype_of(classes), shape=[-1]),
-        TensorMetadata(name="scores", datatype="FP64", shape=shape),
+        TensorMetadata(
+            name=output.name,
+            datatype="FP64" if index else first,
+            shape=[-1, *map(len, output.axes(model, NO_OPTIONS))],
+        )
+        for index, output in enumerate(applicable(model, NO_OPTIONS))
     ]

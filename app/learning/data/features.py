@@ -23,6 +23,13 @@ class Features:
     def __getitem__(self, rows: slice | Array) -> "Features":
         return Features(self.dense[rows], None if self.sparse is None else self.sparse[rows])
 
+    def first(self, width: int) -> "Features":
+        """The first features only. Those left out must be sparse ones."""
+        if width == self.width:
+            return self
+        n_sparse = width - self.dense.shape[1]
+        return Features(self.dense[:, :width], self.sparse[:, :n_sparse] if n_sparse > 0 else None)
+
     def __matmul__(self, V: Array) -> Array:
         """X V, for V of shape (width, k)."""
         if self.sparse is None:

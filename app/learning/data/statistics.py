@@ -16,7 +16,7 @@ class ColumnStatistics:
 
     @classmethod
     def of(cls, rows: Source) -> "ColumnStatistics":
-        origin = middle(rows.pilot.X.dense)
+        origin = middle(rows.preview.X.dense)
 
         def sums(block: Rows) -> tuple[float, Array, Array]:
             shifted = block.X.dense - origin
@@ -30,7 +30,7 @@ class ColumnStatistics:
         return cls(origin + offset, deviation)
 
     @property
-    def unit(self) -> Array:
+    def scale(self) -> Array:
         """The deviation, made safe to divide by."""
         return np.where(self.deviation > 0, self.deviation, 1.0)
 

@@ -1,42 +1,22 @@
-"""Explicit bases φ for ridge: the features themselves, or an expansion of the number columns."""
+"""Explicit bases for ridge: expansions of the number columns."""
 
 import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
+from app.learning.input_maps.base import InputMap
 
 
 @dataclass(frozen=True)
-class Basis:
-    """φ(x) = x."""
-
-    name: ClassVar[str] = "identity"
-
-    def __call__(self, X: Features) -> Features:
-        return X
-
-    def feature_names(self, inputs: list[str]) -> list[str]:
-        return inputs
-
-    def settings(self) -> dict[str, Any]:
-        """What it takes to build those features elsewhere."""
-        return asdict(self)
-
-    def in_user_units(self, coefficients: Array, intercept: Array) -> tuple[Array, Array]:
-        """The same function, over the features as `feature_names` spells them."""
-        return coefficients, intercept
-
-
-@dataclass(frozen=True)
-class Expansion(Basis, ABC):
+class Expansion(InputMap, ABC):
     """Terms of z = (x − origin)/unit over the chosen columns, then the other features as is."""
 
     columns: Array
@@ -62,6 +42,10 @@ class Expansion(Basis, ABC):
         if X.dense.shape[1] > len(self.columns):
             terms = np.vstack([terms, np.delete(X.dense, self.columns, axis=1).T])
         return Features(terms.T, X.sparse)
+
+    def dense_width(self, X: Features) -> int:
+        n_columns = len(self.columns)
+        return int(X.dense.shape[1]) - n_columns + self.count(n_columns, self.degree)
 
     def feature_names(self, inputs: list[str]) -> list[str]:
         chosen = self.columns.tolist()
@@ -104,10 +88,10 @@ class Monomials(Expansion):
             for term in self._products
         ]
 
-    def settings(self) -> dict[str, Any]:
+    def export(self) -> dict[str, Any]:
         return {"columns": self.columns, "degree": self.degree}
 
-    def in_user_units(self, coefficients: Array, intercept: Array) -> tuple[Array, Array]:
+    def exported_coefficients(self, coefficients: Array, intercept: Array) -> tuple[Array, Array]:
         """Multiplies out each power of (x − origin)/unit, one column at a time."""
         polynomial = {(): intercept, **dict(zip(self._products, coefficients, strict=False))}
         for j in np.flatnonzero((self.origin != 0) | (self.unit != 1)).tolist():

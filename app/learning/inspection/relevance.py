@@ -1,42 +1,65 @@
 """How much the fitted function depends on each input column."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.functions import Function, PrimalFunction, evaluate
+from app.learning.functions.base import DecisionFunction
 
-MOST_ROWS = 256
-MOST_WORK = 400_000_000
+MAX_ROWS, FEWEST_ROWS = 256, 16
+MAX_WORK = 3_200_000_000  # arithmetic operations
 
 
-def sensitivity(function: Function, X: Features, column_of: Array, n_columns: int) -> Array | None:
-    """The variance that each column lends the predictions; None if that costs too much to find.
+def sensitivity(decide: DecisionFunction, X: Features, column_of: Array) -> Array | None:
+    """(columns, outputs): the variance that each lends the scores; None if it costs too much.
 
     It is half the mean squared change when the column is swapped with another row's.
     """
-    if isinstance(function, PrimalFunction) and function.basis.name == "identity":
-        return _of_sums(function.coefficients, X, column_of, n_columns)
-    size = min(MOST_ROWS, MOST_WORK // max(function.work_per_row * n_columns // 8, 1))
-    if size < 16:
+    if decide.is_a_sum:
+        return _term_variances(decide.function.coefficients, X, column_of)
+    changes = _changes(decide, X, column_of, partial(np.roll, shift=1, axis=0), np.asarray)
+    return None if changes is None else changes / 2
+
+
+def cost_of_ignorance(
+    decide: DecisionFunction, X: Features, column_of: Array, estimate: Callable[[Array], Array]
+) -> Array | None:
+    """The mean squared change in the estimate when a column takes its mean, as if it were empty."""
+    return _changes(decide, X, column_of, lambda features: features.mean(axis=0), estimate)
+
+
+def _changes(
+    decide: DecisionFunction,
+    X: Features,
+    column_of: Array,
+    change: Callable[[Array], Array],
+    estimate: Callable[[Array], Array],
+) -> Array | None:
+    n_columns = int(column_of.max(initial=-1)) + 1
+    work = (decide.function.work_per_row + 8 * X.width) * max(n_columns, 1)
+    if (size := min(MAX_ROWS, MAX_WORK // max(work, 1))) < FEWEST_ROWS:
         return None
     dense = X[:size].toarray()
-    swapped = np.roll(dense, 1, axis=0)
-    before = evaluate(function, Features(dense))
-    changes = (
-        evaluate(function, Features(np.where(column_of == column, swapped, dense))) - before
+    changed, before = change(dense), estimate(decide(Features(dense)))
+    squares = [
+        np.square(
+            estimate(decide(Features(np.where(column_of == column, changed, dense)))) - before
+        )
         for column in range(n_columns)
-    )
-    return np.array([np.square(change).mean() / 2 for change in changes])
+    ]
+    return np.reshape([square.mean(axis=0) for square in squares], (n_columns, before.shape[1]))
 
 
-def _of_sums(coefficients: Array, X: Features, column_of: Array, n_columns: int) -> Array:
+def _term_variances(coefficients: Array, X: Features, column_of: Array) -> Array:
     """A linear model is a sum over columns, so each term's variance can be read off."""
-    split = X.dense.shape[1]
+    split, n_columns = X.dense.shape[1], int(column_of.max(initial=-1)) + 1
     alone = np.bincount(column_of, minlength=n_columns) == 1
     alone[column_of[split:]] = False
-    variance = np.zeros(n_columns)
-    variance[column_of[:split]] = X.dense.var(axis=0) * np.square(coefficients[:split]).mean(axis=1)
+    variance = np.zeros((n_columns, coefficients.shape[1]))
+    variance[column_of[:split]] = X.dense.var(axis=0)[:, None] * np.square(coefficients[:split])
     for column in np.flatnonzero(~alone):
-        variance[column] = (X @ (coefficients * (column_of == column)[:, None])).var(axis=0).mean()
+        variance[column] = (X @ (coefficients * (column_of == column)[:, None])).var(axis=0)
     return variance

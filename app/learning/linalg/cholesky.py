@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs, lapack
 
 from app.learning import progress
 from app.learning.arrays import Array, require_finite
@@ -23,6 +22,8 @@ class PanelCholesky:
 
     def __init__(self, n: int, panel_of: Callable[[slice], Array], shift: float) -> None:
         """`panel_of(columns)` gives A[columns.start:, columns], less `shift` on the diagonal."""
+        from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
         self.n = n
         self.spans = slices(n, int(np.clip(n // 8, 256, 768)))
         self.panels = [panel_of(span) for span in self.spans]
@@ -84,6 +85,8 @@ def shifted_until_definite(factorise: Callable[[float], T], shift: float, roundi
 
 def inverse_cholesky(A: Array) -> Array:
     """L⁻¹ for A = L·Lᵀ, by halves. SciPy's LAPACK holds the GIL; NumPy's products do not."""
+    from scipy.linalg import lapack
+
     if len(A) <= 64:
         inverse: Array = lapack.dtrtri(np.linalg.cholesky(A).T)[0].T
         return inverse

@@ -12,15 +12,11 @@ from scipy.linalg import blas, cho_factor, cho_solve, cholesky, solve_triangular
 
 from app.learning.arrays import Array, require_finite
 from app.learning.data.sweep import slices, sweep
-from app.learning.functions import KernelSpace
+from app.learning.functions.kernel import kernel_matrix
+from app.learning.kernels import Kernel
 from app.learning.linalg.cholesky import shifted_until_definite
 
 GROUP_SHARE, LARGEST_GROUP_SHARE = 0.2, 0.4  # of the number of neighbours
-
-
-def neighbours_for(n_rows: int) -> int:
-    """More rows make an iteration dearer, and so pay for a better preconditioner."""
-    return int(np.clip(n_rows // 56, 200, 640))
 
 
 @dataclass(frozen=True)
@@ -32,14 +28,20 @@ class _Group:
 
 class LowRankVecchia:
     def __init__(
-        self, space: KernelSpace, left: Array, right: Array, noise: Array, landmarks: Array
+        self,
+        kernel: Kernel,
+        left: Array,
+        right: Array,
+        noise: Array,
+        landmarks: Array,
+        neighbours: int,
     ) -> None:
         """`noise` is each row's addition to the diagonal; `landmarks` are the sampled rows."""
-        self.space, n = space, len(left)
-        self.neighbours = neighbours_for(n)
+        self.kernel, n = kernel, len(left)
+        self.neighbours = neighbours
         n_groups = int(n / (GROUP_SHARE * self.neighbours)) + 1
         leaders = np.asfortranarray(right[landmarks[:n_groups]])
-        leader = space.matrix(left, leaders).argmax(axis=1)
+        leader = kernel_matrix(kernel, left, leaders).argmax(axis=1)
         self.order = np.argsort(leader, kind="stable")
         self.left, self.right = left[self.order], np.asfortranarray(right[self.order])
         self.noise = noise[self.order]
@@ -67,10 +69,10 @@ class LowRankVecchia:
         return np.column_stack([np.bincount(rows, part) for part in parts.T])
 
     def _low_rank(self, left: Array, right: Array) -> Array:
-        corner = require_finite(self.space.matrix(left, right))
+        corner = require_finite(kernel_matrix(self.kernel, left, right))
         jitter = 1e-10 * np.trace(corner) + 1e-300
         upper = shifted_until_definite(lambda s: cholesky(corner + s * np.eye(len(corner))), jitter)
-        columns = self.space.matrix(self.left, right)
+        columns = kernel_matrix(self.kernel, self.left, right)
         L: Array = blas.dtrsm(1, upper, columns.T, trans_a=1, overwrite_b=1).T
         return L
 
@@ -85,7 +87,7 @@ class LowRankVecchia:
 
     def _regress(self, group: slice) -> tuple[_Group, Array]:
         """The group's rows of G, and of G·L."""
-        pair, earlier = self.space.kernel.pair, np.arange(group.start)
+        pair, earlier = self.kernel.pair, np.arange(group.start)
         if len(earlier) > self.neighbours:
             parts = slices(len(earlier), 1024)
             likeness = np.concatenate(

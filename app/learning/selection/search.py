@@ -1,239 +1,171 @@
-"""Chooses among recipes and alphas by validation, and estimates the risk of having chosen so.
+"""The one search: every candidate is scored on the same out-of-sample rows.
 
-The score that picked a winner flatters it. So the scored rows are cut into shards, and each
-shard's errors are counted at the choice that the other shards alone would have made.
+As with alpha, each shard of those rows is counted at the candidate that the others would choose.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from app.learning import progress
 from app.learning.arrays import Array
-from app.learning.data.rows import Rows, Source, Span
-from app.learning.functions import Function
-from app.learning.risk import Errors, Scoring, residuals_of
-from app.learning.selection.splits import EVERYTHING, Scheme
-from app.learning.solvers.base import Solver, grid_around
-from app.learning.solvers.kernel.spectral import DualSpectral
+from app.learning.data.rows import Rows, Source
+from app.learning.data.statistics import middle
+from app.learning.links.classification import Classifier
+from app.learning.metrics import Scorer, Sums, log_losses, summed
+from app.learning.selection.candidate import Candidate
+from app.learning.selection.splits import CrossValidation
+from app.learning.selection.trial import SHARDS, Tally, Trial, run_trial
 
-SHARDS = 10
-MOST_KEPT_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All of a model but its alpha."""
-
-    solver: Callable[[Source], Solver]
-    spectral: Callable[[Rows], DualSpectral]  # the same design on a few rows, for its spectrum
-    params: dict[str, Any]
-    alpha_hint: float | None = None  # where the marginal likelihood put alpha
-
-
-# Makes a recipe, looking only at the rows in the span.
-Candidate = Callable[[Span], Recipe]
+# How many scored rows are kept whole, and how many values they may hold. A few serve intervals
+# and diagnostics. A link is calibrated on them too, and then they are all that is scored.
+KEPT = 10_000, 4_000_000
+KEPT_TO_CALIBRATE = 200_000, 8_000_000
+NEAR_TIE = 1e-3  # of the risk. It goes to the earlier candidate, which is the simpler
 
 
 @dataclass(frozen=True)
-class _Tally:
-    errors: Errors
-    rows: list[Rows]  # a sample of the scored rows, the same in every trial,
-    residuals: list[Array]  # and theirs at every alpha
+class Entry:
+    """One variant of one candidate, as the kept rows saw it."""
 
-    def __add__(self, other: "_Tally") -> "_Tally":
-        errors = self.errors + other.errors
-        return _Tally(errors, self.rows + other.rows, self.residuals + other.residuals)
-
-
-@dataclass(frozen=True)
-class _Scorer:
-    scoring: Scoring
-    scored: Span  # by all the splits together
-    kept_share: float
-
-    def shard_of(self, lot: Array) -> Array:
-        position = (lot - self.scored.start) / (self.scored.end - self.scored.start)
-        return np.minimum((position * SHARDS).astype(np.intp), SHARDS - 1)
-
-    def tally(self, span: Span, block: Rows, residuals: Array) -> _Tally:
-        inside = span.holds(block.lot)
-        shards = (self.shard_of(block.lot) == np.arange(SHARDS)[:, None]) & inside
-        # The draw's later digits, which do not follow the lot.
-        kept = np.flatnonzero(inside & (block.draw * 997 % 1 < self.kept_share))
-        errors = self.scoring.errors(block.Y, block.w, residuals, shards)
-        return _Tally(errors, [block[kept]], [residuals[kept]])
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One candidate at a grid of alphas."""
-
-    recipe: Recipe
-    solver: Solver  # on all the rows
-    alphas: Array  # (A, t) or (A, 1)
-    errors: Errors
-    rows: Rows
-    residuals: Array
-    training_risk: Array  # by alpha, on a sample
-
-    def beside(self, other: "Trial") -> "Trial":
-        return replace(
-            self,
-            alphas=np.vstack([self.alphas, other.alphas]),
-            errors=self.errors.beside(other.errors),
-            residuals=np.hstack([self.residuals, other.residuals]),
-            training_risk=np.append(self.training_risk, other.training_risk),
-        )
-
-
-@dataclass(frozen=True)
-class Selection:
     trial: Trial
-    chosen: Array  # for each target, a row of the trial's alphas
-    errors: Errors  # cross-fitted
-    residuals: Array  # (len(trial.rows), t), cross-fitted
+    variant: int
+    scorer: Scorer  # with the link calibrated
+    rows: Rows
+    scores: Array  # cross-fitted
+    sums: Sums  # by shard
 
     @property
-    def alphas(self) -> Array:
-        """(1, t)"""
-        grid = np.broadcast_to(self.trial.alphas, self.trial.residuals.shape[1:])
-        return grid[self.chosen, np.arange(len(self.chosen))][None]
+    def outputs(self) -> slice:
+        return self.trial.candidate.outputs_of(self.variant)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        candidate = self.trial.candidate
+        return candidate.params | candidate.variants[self.variant].params
+
+    @property
+    def criterion(self) -> str:
+        """What entries are compared by. Classifiers may differ in their loss."""
+        return "log_loss" if isinstance(self.scorer.link, Classifier) else "risk"
+
+    @cached_property
+    def predictions(self) -> Array:
+        return self.scorer.link(self.scores)
+
+    def losses(self, name: str) -> Array:
+        """For each kept row, averaged over the targets."""
+        if name == "log_loss":
+            return log_losses(self.rows.Y, self.predictions)
+        losses: Array = self.scorer.risk(self.rows.Y, self.scores).mean(axis=1)
+        return losses
 
 
 @dataclass(frozen=True)
-class Validator:
-    rows: Source
-    scheme: Scheme
-    scoring: Scoring
-    alphas: Array | None  # the user's, or None to tune
-
-    def select(self, candidates: Sequence[Candidate], patience: int) -> Selection:
-        """Stops once `patience` candidates in a row have brought nothing."""
-        trials: list[Trial] = []
-        for index, candidate in enumerate(candidates):
-            with progress.stage(None, index / len(candidates), (index + 1) / len(candidates)):
-                trials.append(self._trial(candidate))
-            winners, alphas = self._best(trials)
-            if index - winners[-1] >= patience:
-                break
-        shard = self._scorer.shard_of(trials[0].rows.lot)
-        residuals, parts = np.empty(trials[0].rows.Y.shape), []
-        for winner in set(winners[:SHARDS].tolist()):
-            trial, won = trials[winner], winners[:SHARDS] == winner
-            own = alphas[:SHARDS] * won[:, None]
-            parts.append(trial.errors.at(own, won))
-            at_own = np.take_along_axis(trial.residuals, own[shard, None], axis=1)[:, 0]
-            np.copyto(residuals, at_own, where=won[shard, None])
-        return Selection(trials[winners[-1]], alphas[-1], reduce(add, parts), residuals)
+class SearchResult:
+    cv: CrossValidation
+    entries: list[Entry]
+    best: Entry
+    shard_winners: list[tuple[Entry, Array]]  # each with its shards, as a mask
+    shard: Array  # of each kept row
 
     @property
-    def _kept_rows(self) -> int:
-        pilot = self.rows.pilot
-        values_per_row = pilot.X.dense.shape[1] + 40 * pilot.Y.shape[1]
-        return int(np.clip(4_000_000 // values_per_row, 500, MOST_KEPT_ROWS))
+    def rows(self) -> Rows:
+        """Those of the scored rows that were kept, in the order of their sample keys."""
+        return self.best.rows
 
-    @property
-    def _scorer(self) -> _Scorer:
-        scored = self.scheme.scored
-        n_scored = len(self.rows) * (1 - scored.start / scored.end)
-        return _Scorer(self.scoring, scored, self._kept_rows / n_scored)
+    @cached_property
+    def sums(self) -> Sums:
+        first, *others = (entry.sums.of_shards(won) for entry, won in self.shard_winners)
+        return sum(others, first)
 
-    def _best(self, trials: list[Trial]) -> tuple[Array, Array]:
-        """Without each shard, and last with all: the winning trial, and its alpha for each target.
+    def cross_fitted(self, values_of: Callable[[Entry], Array]) -> Array:
+        """`values_of(entry)` is an array by kept row. Each row gets its own shard's winner's."""
+        (first, _), *others = self.shard_winners
+        values: Array = values_of(first)
+        for entry, won in others:
+            values = np.where(won[self.shard], values_of(entry).T, values.T).T
+        return values
 
-        Near ties go to the earlier trial.
-        """
-        losses = [self._losses(trial) for trial in trials]
-        totals = np.array([loss.min(axis=1).sum(axis=1) for loss in losses])
-        winners = np.argmax(totals <= totals.min(axis=0) * (1 + 1e-3) + 1e-14 * totals[0], axis=0)
-        alphas = np.array([loss.argmin(axis=1) for loss in losses])
-        return winners, alphas[winners, np.arange(SHARDS + 1)]
 
-    def _losses(self, trial: Trial) -> Array:
-        """(shards + 1, A, t). A classifier's scores are compared, so they must be shrunk alike."""
-        losses = np.tensordot(1 - np.eye(SHARDS + 1, SHARDS), trial.errors.fit_loss, 1)
-        if self.scoring.n_classes:
-            losses[:] = losses.mean(axis=2, keepdims=True)
-        if self.alphas is None and trial.solver.has_spectrum and len(trial.alphas) > 1:
-            losses[:, -1] = (
-                np.inf
-            )  # the limit, a constant: its neighbour is as good, and a real fit
-        return np.where(np.isnan(losses), np.inf, losses)
+def search(
+    candidates: Sequence[Candidate], cv: CrossValidation, alphas: Array | None, patience: int
+) -> SearchResult:
+    """At the user's `alphas`, or at its own. Stops once `patience` in a row brought nothing."""
+    rows = candidates[0].problem.rows
+    links = [variant.link for candidate in candidates for variant in candidate.variants]
+    # Only then is the loss that is fitted the risk itself, which a sweep can sum on the way.
+    is_summed = all(link.is_fixed for link in links)
+    origin = middle(rows.preview.Y)
+    tally = Tally(cv.scored, origin if is_summed else None, _kept_share(rows, cv, is_summed))
+    entries: list[Entry] = []
+    for index, candidate in enumerate(candidates):
+        with progress.stage(None, index / len(candidates), (index + 1) / len(candidates)):
+            trial, parts = run_trial(candidate, cv, alphas, tally)
+        if not index:
+            kept = Rows.stack(parts)
+            kept, tally = kept[np.argsort(kept.sample_key)], replace(tally, kept_share=0)
+            shard, units = tally.shard_of(kept.split_key), _units(candidate, kept)
+        scores = trial.scores(kept, shard)
+        for variant in range(len(candidate.variants)):
+            entries.append(_entry(trial, variant, kept, scores, tally, origin))
+        winners = _winners(entries, units)
+        if len(entries) - 1 - winners[-1] >= patience:
+            break
+    shard_winners = [(entries[i], winners[:SHARDS] == i) for i in np.unique(winners[:SHARDS])]
+    return SearchResult(cv, entries, entries[winners[-1]], shard_winners, shard)
 
-    def _trial(self, candidate: Candidate) -> Trial:
-        splits = self.scheme.splits
-        with progress.stage("tuning", 0, 0.3):
-            # What one large split tuned is good for all the rows too.
-            recipe = candidate(splits[0].known if len(splits) == 1 else EVERYTHING)
-        solver = recipe.solver(self.rows)
-        score = partial(self._score, candidate, recipe, solver)
-        with progress.stage("validating", 0.3, 1):
-            if self.alphas is not None:
-                return score(self.alphas)
-            if recipe.alpha_hint is None:
-                grid = solver.alpha_grid()
-            else:
-                steps = (1.6, 12) if solver.has_spectrum else (2.5, 2)
-                grid = grid_around(recipe.alpha_hint, *steps)
-            trial = score(grid[:, None])
-            for _ in range(0 if solver.has_spectrum else 4):
-                if (beyond := self._beyond_the_edge(trial)) is None:
-                    break
-                trial = trial.beside(score(beyond[:, None]))
-            return trial
 
-    def _beyond_the_edge(self, trial: Trial) -> Array | None:
-        """More alphas, on a side where the loss still falls at the end of the grid."""
-        order = np.argsort(trial.alphas[:, 0])
-        alphas, losses = trial.alphas[order, 0], self._losses(trial)[-1, order]
-        negligible = 1e-8 * trial.errors.weight.sum() * self.scoring.loss(trial.rows.Y.std(axis=0))
-        for edge, inner in ((0, 1), (-1, -2)):
-            is_best = losses[edge] == losses.min(axis=0)
-            if (is_best & (losses[edge] + negligible < 0.995 * losses[inner])).any():
-                beyond: Array = alphas[edge] * (alphas[edge] / alphas[inner]) ** np.arange(1, 6)
-                return beyond
+def standard_error(rows: Rows, losses: Array, n_scored: int) -> float | None:
+    """Of the mean loss over `n_scored` such rows. Those that share a split key count as one."""
+    w = rows.w / rows.w.sum()
+    _, cluster = np.unique(rows.split_key, return_inverse=True)
+    deviations = np.bincount(cluster, w * (losses - w @ losses))
+    if (count := len(deviations)) < 2:
         return None
-
-    def _score(self, candidate: Candidate, recipe: Recipe, whole: Solver, alphas: Array) -> Trial:
-        splits, tallies = self.scheme.splits, []
-        for index, split in enumerate(splits):
-            with progress.stage(None, index / len(splits), (index + 1) / len(splits)):
-                own, own_alphas = candidate(split.known), alphas
-                if self.alphas is None and own.alpha_hint and recipe.alpha_hint:
-                    own_alphas = alphas * (own.alpha_hint / recipe.alpha_hint)
-                tally = partial(self._scorer.tally, split.scored)
-                if self.scheme.method == "loo":
-                    known = self.rows
-                    solver = whole if own is recipe else own.solver(known)
-                    tallies.append(solver.leave_one_out(own_alphas, tally))
-                    function = None
-                else:
-                    known = self.rows.select(split.known)
-                    solver = own.solver(known)
-                    function = solver.solve(own_alphas, rough=len(alphas) > 1).function
-                    tallies.append(_held_out(function, self.rows.select(split.scored), tally))
-        total = reduce(add, tallies)
-        scored, residuals = Rows.stack(total.rows), np.concatenate(total.residuals)
-        seen = scored if known is self.rows else known
-        training_risk = self._training_risk(function, solver, own_alphas, seen)
-        return Trial(recipe, whole, alphas, total.errors, scored, residuals, training_risk)
-
-    def _training_risk(
-        self, function: Function | None, solver: Solver, alphas: Array, seen: Source
-    ) -> Array:
-        """The last split's risk at each alpha, on a sample of the rows that it learned from."""
-        if len(alphas) == 1:
-            return np.zeros(1)
-        function = function or solver.solve(alphas, rough=True).function
-        size = min(self._kept_rows, max(len(self.rows) // 16, 500), 2000)
-        return self.scoring.risks(self.scoring.errors_of(function, seen.sample(size)))
+    return float(np.hypot.reduce(deviations) * np.sqrt(count / (count - 1) * len(rows) / n_scored))
 
 
-def _held_out(function: Function, rows: Source, tally: Callable[[Rows, Array], _Tally]) -> _Tally:
-    size = function.block_rows(rows.pilot.X)
-    return rows.sweep(lambda block: tally(block, residuals_of(function, block)), size)
+def kept_rows(width: int, n_targets: int, is_summed: bool) -> int:
+    most, values = KEPT if is_summed else KEPT_TO_CALIBRATE
+    return int(np.clip(values // (width + (40 if is_summed else 4) * n_targets), 500, most))
+
+
+def _kept_share(rows: Source, cv: CrossValidation, is_summed: bool) -> float:
+    preview = rows.preview
+    n_scored = len(rows) * (1 - cv.scored.start / cv.scored.end)
+    return kept_rows(preview.X.dense.shape[1], preview.Y.shape[1], is_summed) / n_scored
+
+
+def _entry(
+    trial: Trial, variant: int, kept: Rows, scores: Array, tally: Tally, origin: Array
+) -> Entry:
+    candidate = trial.candidate
+    scores = scores[:, candidate.outputs_of(variant)]
+    link = candidate.variants[variant].link.calibrated(scores, kept.Y, kept.w)
+    scorer = Scorer(candidate.problem.loss, link)
+    if tally.origin is None:
+        sums = summed(scorer.by_row(kept.Y, scores, origin), kept.w, tally.shards(kept.split_key))
+    else:
+        sums = trial.cross_fitted_sums()
+    return Entry(trial, variant, scorer, kept, scores, sums)
+
+
+def _units(candidate: Candidate, kept: Rows) -> Array:
+    """Each target's risk under a constant, so that none decides by the size of its unit."""
+    loss = candidate.problem.loss
+    if kept.Y.shape[1] == 1 or isinstance(candidate.variants[0].link, Classifier):
+        return np.ones(1)
+    risks = kept.w @ loss.value(kept.Y, loss.best_constant(kept.Y, kept.w) + 0 * kept.Y)
+    return np.where(risks > 0, risks, np.inf)
+
+
+def _winners(entries: list[Entry], units: Array) -> Array:
+    """The best entry without each shard, and last with all."""
+    by_shard = [(e.sums[e.criterion].reshape(SHARDS, -1) / units).sum(axis=1) for e in entries]
+    totals = np.nan_to_num(by_shard, nan=1e300, posinf=1e300) @ (1 - np.eye(SHARDS, SHARDS + 1))
+    winners: Array = np.argmax(totals <= totals.min(axis=0) * (1 + NEAR_TIE), axis=0)
+    return winners

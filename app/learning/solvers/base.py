@@ -1,30 +1,66 @@
-"""What every solver offers: solutions of one problem, for many alphas at once."""
+"""What every solver declares and offers: solutions of one problem, for many alphas at once."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.data.rows import Rows
-from app.learning.functions import Function
+from app.learning.data.rows import Rows, Source
+from app.learning.data.sweep import block_rows
+from app.learning.functions.base import DecisionFunction, Function
+from app.learning.input_maps.base import InputMap
+from app.learning.losses import Loss
+from app.learning.solvers.alphas import grid_around
 
-Part = TypeVar("Part")
-SolverName = Literal["direct", "cg", "nystrom", "gd", "sgd"]
+SolverName = Literal["direct", "cg", "nystrom", "local", "gd", "sgd"]
 
 # OpenBLAS's threaded factorisations crash on square matrices of about twice this size.
-LARGEST_FACTORISATION = 8000
+MAX_FACTORISATION = 8000
 
 
 @dataclass(frozen=True)
-class Stopping:
-    """The user's limits on an iteration; each solver has defaults of its own."""
+class Problem:
+    """Minimise Σ wᵢ·loss(yᵢ, f(z(xᵢ))) + alpha·‖f‖², with z the input map."""
+
+    rows: Source
+    input_map: InputMap
+    loss: Loss
+    intercept: bool
+
+    @property
+    def n_targets(self) -> int:
+        return int(self.rows.preview.Y.shape[1])
+
+    def on(self, rows: Source) -> Self:
+        return replace(self, rows=rows)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that a solver's memory depends on."""
+
+    n_rows: int
+    width: int  # of the mapped features
+    n_targets: int
+    is_sparse: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a user or the memory budget may set. Each solver reads its own, and has defaults."""
 
     tol: float | None = None
     max_iter: int | None = None
+    size: int = 0  # the centres, the preconditioner's rank, or the rows of a leaf
+    step_size: float | None = None
+    early_stopping: bool = False
+    centred: bool = False  # standardised columns are centred too, which descent needs to be quick
+    is_final: bool = True  # else on a part of the rows, where the user's step may be too long
+    seed: int = 0
 
     def tolerance(self, default: float) -> float:
         return default if self.tol is None else self.tol
@@ -36,67 +72,104 @@ class Solution:
 
     function: Function
     squared_norm: Array  # ‖f‖², by output
-    fitted: Array | None = None  # on the training rows, where it comes for free
+    fitted: "RowScores | None" = None  # on the training rows, where they come for free
     rank: int | None = None
     iterations: int | None = None
     converged: bool = True
     trace: list[float] | None = None
-    step_size: float | None = None
+    params: dict[str, Any] | None = None  # options that the solver resolved
+
+    def outputs(self, chosen: slice) -> "Solution":
+        fitted = self.fitted and self.fitted.outputs(chosen)
+        function, norms = self.function.outputs(chosen), self.squared_norm[chosen]
+        return replace(self, function=function, squared_norm=norms, fitted=fitted)
 
 
-class Solver(ABC):
-    """Minimises Σ wᵢ·loss(yᵢ, f(xᵢ)) + alpha·‖f‖². Alphas have shape (A, t) or (A, 1)."""
+@dataclass(frozen=True)
+class RowScores:
+    """Scores for each block of a sweep over known rows, of shape (rows, A·t)."""
+
+    of_block: Callable[[Rows], Array]
+    block_rows: int
+
+    @classmethod
+    def by_function(cls, problem: Problem, function: Function) -> Self:
+        decide = DecisionFunction(problem.input_map, function)
+        return cls(lambda block: decide(block.X), decide.block_rows(problem.rows.preview.X))
+
+    @classmethod
+    def by_lookup(cls, index: Array, scores: Array) -> Self:
+        order = np.argsort(index)
+        scores = scores.reshape(len(index), -1)
+        size = block_rows(scores.shape[1], at_least=4096)
+        return cls(partial(_looked_up, index[order], order, scores), size)
+
+    def outputs(self, chosen: slice) -> "RowScores":
+        of_block = self.of_block
+        return RowScores(lambda block: of_block(block)[:, chosen], self.block_rows)
+
+    def beside(self, other: Self) -> "RowScores":
+        first, second = self.of_block, other.of_block
+        size = min(self.block_rows, other.block_rows)
+        return RowScores(lambda block: np.hstack([first(block), second(block)]), size)
+
+
+P = TypeVar("P", bound=Problem)
+
+
+class Solver(ABC, Generic[P]):
+    """Alphas have shape (A, t) or (A, 1)."""
 
     name: SolverName = "direct"
+    losses: ClassVar[tuple[str, ...]] = ("squared",)
+    serves_newton: ClassVar[bool] = True  # whether `Newton` may use it, for every smooth loss
+    streams: ClassVar[bool] = False  # whether it asks its rows for nothing but sweeps and samples
+    has_leave_one_out: ClassVar[bool] = False
     # Whether more alphas cost next to nothing, so that the grid covers all that can matter.
     has_spectrum: ClassVar[bool] = False
 
+    def __init__(self, problem: P, settings: Settings) -> None:
+        self.problem, self.settings = problem, settings
+
+    @classmethod
     @abstractmethod
+    def memory(cls, shape: Shape, settings: Settings) -> int:
+        """The bytes that it needs, beyond the rows themselves."""
+
+    @property
+    @abstractmethod
+    def typical_alpha(self) -> float:
+        """From the data's own scale."""
+
+    @abstractmethod
+    def squared_norm(self, function: Any) -> Array:
+        """‖f‖² by output, of any function like those that it finds."""
+
     def alpha_grid(self) -> Array:
-        """Rising candidates for alpha, from the data's own scale."""
+        """Rising candidates for alpha."""
+        return grid_around(self.typical_alpha, ratio=5, each_side=2)
+
+    def alphas_around(self, hint: float) -> Array:
+        """The same, where the marginal likelihood has told about where alpha lies."""
+        return grid_around(hint, 1.6, 12) if self.has_spectrum else grid_around(hint, 2.5, 2)
 
     @abstractmethod
-    def solve(self, alphas: Array, rough: bool = False) -> Solution:
-        """`rough` asks only for as many digits as it takes to compare risks."""
+    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
+        """`low_precision` asks only for as many digits as it takes to compare risks."""
 
-    def leave_one_out(self, alphas: Array, score: Callable[[Rows, Array], Part]) -> Part:
-        """Adds up `score(block, residuals)`, with residuals of shape (rows, A, t)."""
+    def leave_one_out(self, alphas: Array) -> RowScores:
+        """Each row's scores, had it been left out."""
         raise NotImplementedError(f"{type(self).__name__} has no leave-one-out formula")
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether it solves an easier problem in place of the one that it was given."""
+        return False
 
     def eigenvalues(self) -> Array | None:
         """The nonzero squared singular values of the design, if the solver knows them."""
         return None
 
 
-def middle_alpha(alpha: Array) -> float:
-    return float(np.sqrt(alpha.min()) * np.sqrt(alpha.max()))
-
-
-def alpha_bands(alpha: Array) -> list[Array]:
-    """The outputs, in groups whose alphas are near enough to share a preconditioner."""
-    logs = np.log(np.maximum(alpha, 1e-300))
-    band = (logs - logs.min()) // np.log(50)
-    return [np.flatnonzero(band == value) for value in np.unique(band)]
-
-
-def statistical_tolerance(alpha: Array, typical_diagonal: float) -> float:
-    """A solver error that is small beside the noise, whose share of y is about √(α/k(x, x))."""
-    return float(np.clip(0.04 * np.sqrt(middle_alpha(alpha) / typical_diagonal), 1e-6, 2e-3))
-
-
-def per_output(alphas: Array, n_targets: int) -> Array:
-    return np.broadcast_to(alphas, (len(alphas), n_targets)).ravel()
-
-
-def spectral_grid(eigenvalues: Array) -> Array:
-    """Dense across the spectrum, then sparse out to both limits: least squares, and a constant."""
-    if not len(eigenvalues):
-        return np.ones(1)
-    low, high = eigenvalues.min() / 100, eigenvalues.max() * 10
-    count = min(math.ceil(4 * math.log10(high / low)) + 1, 48)
-    below, above = 10.0 ** np.array([-10, -7, -5, -4, -3, -2, -1]), 10.0 ** np.array([1, 2, 5])
-    return np.concatenate([low * below, np.geomspace(low, high, count), high * above])
-
-
-def grid_around(centre: float, ratio: float, each_side: int) -> Array:
-    return (centre or 1.0) * ratio ** np.arange(-each_side, each_side + 1.0)
+def _looked_up(sorted_index: Array, order: Array, scores: Array, block: Rows) -> Array:
+    return scores[order[np.searchsorted(sorted_index, block.index)]]

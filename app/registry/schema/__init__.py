@@ -8,15 +8,24 @@ from app.registry.codec import Codec
 from app.registry.schema import learning, tables
 
 CODEC = Codec([*tables.LAYOUTS, *learning.LAYOUTS])
-PARTS = ("function", "scoring", "intervals", "summary")
+PARTS = (
+    "encoder",
+    "targets",
+    "input_map",
+    "function",
+    "link",
+    "loss",
+    "intervals",
+    "statistics",
+    "never_negative",
+)
 
 
 def dump_model(model: Model) -> dict[str, Any]:
     """The record and the diagnostics are stored as the API answers them."""
     return {
         "record": model.record.model_dump(),
-        "diagnostics": model.findings.model_dump(),
-        **tables.dump(model.encoder, model.targets),
+        "diagnostics": model.diagnostics.model_dump(),
         **{key: CODEC.encode(getattr(model, key)) for key in PARTS},
     }
 
@@ -24,7 +33,6 @@ def dump_model(model: Model) -> dict[str, Any]:
 def load_model(state: dict[str, Any]) -> Model:
     return Model(
         record=FitRecord.model_validate(state["record"]),
-        findings=Diagnostics.model_validate(state["diagnostics"]),
-        **tables.load(state),
+        diagnostics=Diagnostics.model_validate(state["diagnostics"]),
         **{key: CODEC.decode(state[key]) for key in PARTS},
     )

@@ -1,26 +1,57 @@
 """How the learned parts of a model are stored."""
 
-from app.learning.functions import KernelFunction, KernelSpace, PrimalFunction
-from app.learning.input_maps.bases import EXPANSIONS, Basis
-from app.learning.inspection.intervals import Intervals, Isolation, Leverage, NoiseModel
+from app.learning.functions.kernel import KernelFunction
+from app.learning.functions.linear import LinearFunction
+from app.learning.input_maps.base import InputMap
+from app.learning.input_maps.bases import EXPANSIONS
+from app.learning.input_maps.scale import Scale
+from app.learning.inspection.intervals import Intervals
+from app.learning.inspection.noise import NoiseModel
+from app.learning.inspection.novelty import Gaps, Mahalanobis, NearestCentre
 from app.learning.kernels import KERNELS
-from app.learning.risk import Scoring
-from app.learning.solvers.linear.qr import Factor, Summary
+from app.learning.links.classification import CalibratedSoftmax, Classifier, Softmax
+from app.learning.links.regression import BoxCox, Exponential, Identity
+from app.learning.losses import LOSSES
+from app.learning.solvers.linear.qr import QRFactor, SufficientStatistics
 from app.registry.codec import layout, layouts_by_name
 
+LINKS = (Identity, Exponential, BoxCox, Classifier, Softmax, CalibratedSoftmax)
+
 LAYOUTS = [
-    *layouts_by_name("basis", [Basis, *EXPANSIONS.values()]),
+    *layouts_by_name("input_map", [InputMap, Scale, *EXPANSIONS.values()]),
     *layouts_by_name("kernel", KERNELS.values()),
-    layout("PrimalFunction", PrimalFunction, "basis", "origin", "coefficients", "level"),
-    layout("KernelFunction", KernelFunction, "space", "centres", "coefficients", "intercept"),
-    layout("KernelSpace", KernelSpace, "kernel", "origin", "unit"),
-    layout("Scoring", Scoring, "absolute", "transform", "n_classes", "origin"),
-    layout("Intervals", Intervals, "remoteness", "usual_distance", "noise", "spread", "scores"),
-    layout("Isolation", Isolation),
-    layout("Leverage", Leverage, "mean", "whitener", "n_rows"),
-    layout("NoiseModel", NoiseModel, "clues", "low", "high", "beta"),
-    layout("Summary", Summary, "factor", "unit", "alphas"),
+    *layouts_by_name("loss", LOSSES.values()),
+    *layouts_by_name("link", LINKS),
+    layout("function.linear", LinearFunction, "coefficients", "intercept", "origin"),
+    layout("function.kernel", KernelFunction, "coefficients", "intercept", "kernel", "centres"),
     layout(
-        "Factor", Factor, "weight", "origin", "x_offset", "y_mean", "R", "QY", "leftover", "weakest"
+        "intervals",
+        Intervals,
+        "novelty",
+        "usual_distance",
+        "noise",
+        "spread",
+        "scores",
+        "is_symmetric",
+        "unknown_variance",
+        "gaps",
+        "gap_variance",
+    ),
+    layout("noise_model", NoiseModel, "covariates", "low", "high", "beta"),
+    layout("novelty.mahalanobis", Mahalanobis, "mean", "whitener", "n_rows"),
+    layout("novelty.nearest_centre", NearestCentre),
+    layout("gaps", Gaps, "features", "starts", "ends", "deviations"),
+    layout("sufficient_statistics", SufficientStatistics, "factor", "scale", "alphas"),
+    layout(
+        "qr_factor",
+        QRFactor,
+        "weight",
+        "origin",
+        "x_offset",
+        "y_mean",
+        "R",
+        "QY",
+        "residual_ss",
+        "min_pivot",
     ),
 ]

@@ -1,9 +1,7 @@
 """How the encoder and the targets are stored."""
 
-from typing import Any
-
 from app.errors import Notice
-from app.registry.codec import Codec, layout, layouts_by_name
+from app.registry.codec import layout, layouts_by_name
 from app.tables.encoding.calendar import Cycle
 from app.tables.encoding.column_types import COLUMN_TYPES
 from app.tables.encoding.encoder import Encoder
@@ -26,11 +24,3 @@ LAYOUTS = [
     layout("Profile", Profile, "quantiles", "limits", "empty", "n_sampled"),
     layout("Notice", Notice, "code", "message"),
 ]
-
-
-def dump(encoder: Encoder, targets: Targets) -> dict[str, Any]:
-    return {"encoder": Codec(LAYOUTS).encode(encoder), "targets": Codec(LAYOUTS).encode(targets)}
-
-
-def load(state: dict[str, Any]) -> dict[str, Any]:
-    return {key: Codec(LAYOUTS).decode(state[key]) for key in ("encoder", "targets")}

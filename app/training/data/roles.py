@@ -6,16 +6,16 @@ import numpy as np
 
 from app.errors import Invalid, Notice
 from app.learning.arrays import Array
-from app.learning.data.features import Features
-from app.learning.risk import Transform
-from app.tables.encoding.encoder import Encoded
-from app.tables.encoding.targets import Targets, Task
+from app.learning.losses import Task
+from app.tables.encoding.targets import Targets
 from app.tables.table import Dataset, Table
 from app.training.options import FitOptions
 
+LEAST_FOR_TRANSFORM = {"log": 0.0, "log1p": -1.0}
+
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     targets: list[str]
     features: list[str]
     task: Task | None
@@ -24,7 +24,7 @@ class Roles:
     order_by: str | None = None
 
     @classmethod
-    def of(cls, data: Dataset, options: FitOptions) -> "Roles":
+    def of(cls, data: Dataset, options: FitOptions) -> "ColumnRoles":
         table = data.X
 
         def one(option: str) -> str | None:
@@ -46,43 +46,53 @@ class Roles:
             raise Invalid(f"`features` holds the target {min(leaked)!r}. Take it out of the list.")
         left_out = {*targets, *several("ignore")}
         features = [name for name in candidates if name not in left_out]
+        task = _task(table, targets, options)
         targets = targets if data.y is None else data.y.names
-        return cls(
-            targets, features, _task(table, targets, options), weight, groups, one("order_by")
-        )
+        return cls(targets, features, task, weight, groups, one("order_by"))
 
 
 @dataclass(frozen=True)
-class Usable:
+class LabelledRows:
     """The rows that have a target and some weight."""
 
     table: Table
-    Y: Array  # on the scale that is fitted
+    targets: Targets
+    Y: Array
     w: Array
-    positions: Array  # among the rows that were sent
+    index: Array  # among the rows that were sent
+    n_sent: int
     n_unlabelled: int
+    notices: list[Notice]  # of reading
 
     @classmethod
-    def of(
-        cls, data: Dataset, weight: str | None, targets: Targets, transform: Transform | None
-    ) -> "Usable":
-        data, w, positions = weighted(data, weight)
+    def of(cls, data: Dataset, weight: str | None, targets: Targets) -> "LabelledRows":
+        n_sent, notices = data.X.n_rows, data.X.notices
+        data, w, index = weighted(data, weight)
         table, Y = data.X, targets.encode(labels_of(data))
         unlabelled = np.isnan(Y).any(axis=1)
         if n_unlabelled := int(np.count_nonzero(unlabelled)):
             kept = np.flatnonzero(~unlabelled)
-            table, Y, w, positions = table.take(kept), Y[kept], w[kept], positions[kept]
-        return cls(table, _transformed(Y, transform, positions), w, positions, n_unlabelled)
+            table, Y, w, index = table.take(kept), Y[kept], w[kept], index[kept]
+        return cls(table, targets, Y, w, index, n_sent, n_unlabelled, notices)
 
+    def require_domain(self, loss: str, least: float, transform: str | None) -> None:
+        """Refuses the first target that the loss or the transform cannot take."""
+        if least > -np.inf:
+            self.refuse(least > self.Y, f"`loss` {loss} needs targets of {least:g} or more")
+        if transform == "power":
+            self.refuse(self.Y < 0, "`target_transform` power needs targets of 0 or more")
+        elif (floor := LEAST_FOR_TRANSFORM.get(transform or "")) is not None:
+            need = f"`target_transform` {transform} needs targets above {floor:g}"
+            self.refuse(floor >= self.Y, need)
 
-def _task(table: Table, targets: list[str], options: FitOptions) -> Task | None:
-    """A target's entry in `types` says the same as `task`."""
-    typed = [kind for name, kind in (options.types or {}).items() if table.find(name) in targets]
-    tasks: set[Task] = {"regression" if kind == "number" else "classification" for kind in typed}
-    tasks |= {options.task} if options.task else set()
-    if len(tasks) > 1 or {"date", "text"} & set(typed):
-        raise Invalid("In `types` a target can only be a number or a category, as `task` says too.")
-    return tasks.pop() if tasks else None
+    def refuse(self, at_fault: Array, need: str) -> None:
+        if at_fault.any():
+            row = int(at_fault.any(axis=1).argmax())
+            place = self.table.origin.place(int(self.table.rows[row]) + 1)
+            raise Invalid(
+                f"{need}, but {place} has {self.Y[row][at_fault[row]][0]:g}. "
+                "Correct it, or leave the option out."
+            )
 
 
 def labels_of(data: Dataset) -> Table:
@@ -100,17 +110,8 @@ def weighted(data: Dataset, column: str | None) -> tuple[Dataset, Array, Array]:
     return data, w, kept
 
 
-def features_of(encoded: Encoded, n_dense: int) -> Features:
-    """Sparse features stay sparse however few the rows, so that all blocks have one shape."""
-    if encoded.dense.shape[1] == n_dense:
-        return Features(encoded.dense, encoded.sparse)
-    from scipy.sparse import csr_array
-
-    return Features(encoded.dense[:, :n_dense], csr_array(encoded.dense[:, n_dense:]))
-
-
-def require_rows(n_usable: int) -> None:
-    if not n_usable:
+def require_rows(n_labelled: int) -> None:
+    if not n_labelled:
         raise Invalid("No row has both a target and a weight above 0. Send at least one.")
 
 
@@ -119,13 +120,16 @@ def unlabelled_notices(count: int) -> list[Notice]:
     return [Notice("missing_target", message)] if count else []
 
 
-def _transformed(Y: Array, transform: Transform | None, positions: Array) -> Array:
-    if transform is None:
-        return Y
-    floor = 0 if transform == "log" else -1
-    if (outside := np.flatnonzero((floor >= Y).any(axis=1))).size:
-        raise Invalid(
-            f"`target_transform` {transform} needs targets above {floor}, but row "
-            f"{positions[outside[0]] + 1} has {Y[outside[0]].min():g}. Choose another, or none."
-        )
-    return np.log(Y) if transform == "log" else np.log1p(Y)
+def _task(table: Table, targets: list[str], options: FitOptions) -> Task | None:
+    """A target's entry in `types` says the same as `task`. So may another option."""
+    typed = [kind for name, kind in (options.types or {}).items() if table.find(name) in targets]
+    tasks: set[Task] = {"regression" if kind == "number" else "classification" for kind in typed}
+    tasks |= {options.task} if options.task else set()
+    if len(tasks) > 1 or {"date", "text"} & set(typed):
+        raise Invalid("In `types` a target can only be a number or a category, as `task` says too.")
+    task = tasks.pop() if tasks else None
+    for option, needed in options.tasks_implied():
+        if task not in (None, needed):
+            raise Invalid(f"{option} does not apply to {task}. Leave it out.")
+        task = needed
+    return task

@@ -1,49 +1,57 @@
 """A request's rows, encoded and split, with what every method wants to know about them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from app.errors import Notice
+from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.data.rows import Source
-from app.learning.data.statistics import ColumnStatistics, middle
+from app.learning.data.statistics import ColumnStatistics
 from app.learning.data.sweep import block_rows
-from app.learning.risk import Scoring
 from app.tables.encoding.encoder import Encoder
 from app.tables.encoding.targets import Targets
+from app.tables.table import Table
+from app.training.data.survey import Overview
 from app.training.options import FitOptions
 
 
 @dataclass(frozen=True)
-class Prepared:
+class TrainingData:
     options: FitOptions
     encoder: Encoder
     targets: Targets
-    rows: Source
+    rows: Source  # with targets in the user's units
     test: Source | None
     named: bool  # false for a bare matrix
     notices: list[Notice]
-    n_merged: int = 0  # copies among the training rows that became weights
+    n_merged: int  # copies among the training rows that became weights
+    overview: Overview
+    held_bytes: int  # beyond the table itself
 
     @property
     def standardize(self) -> bool:
-        by_default = self.named and self.options.kernel != "precomputed"
-        return by_default if self.options.standardize is None else self.options.standardize
+        return self.named if self.options.standardize is None else self.options.standardize
+
+    @property
+    def never_negative(self) -> Array:
+        """By target."""
+        never: Array = (self.overview.least_target >= 0) & (self.targets.classes is None)
+        return never
 
     @cached_property
     def columns(self) -> ColumnStatistics:
         return ColumnStatistics.of(self.rows)
 
     @cached_property
-    def unit(self) -> Array:
+    def scale(self) -> Array:
         """What each feature is divided by before the penalty or the kernel."""
-        unit = np.ones(self.encoder.n_features)
+        scale = np.ones(self.encoder.n_features)
         if self.standardize:
             scalable = np.flatnonzero(self.encoder.scalable)
-            unit[scalable] = self.columns.unit[scalable]
-        return unit
+            scale[scalable] = self.columns.scale[scalable]
+        return scale
 
     @cached_property
     def ranges(self) -> Array:
@@ -56,14 +64,31 @@ class Prepared:
         extent = extremes.sum(axis=0)
         return np.stack([-extremes[0], np.where(extent > 0, extent, 1)])
 
-    @cached_property
-    def scoring(self) -> Scoring:
-        absolute, n_classes = self.options.loss == "absolute", len(self.targets.classes or [])
-        scoring = Scoring(absolute, self.options.target_transform, n_classes, np.zeros(1))
-        return replace(scoring, origin=scoring.to_user(middle(self.rows.pilot.Y)))
-
     def names_of(self, kind: str) -> list[str]:
         return [name for name, its_kind in self.encoder.columns if its_kind == kind]
 
-    def noting(self, code: str, message: str) -> "Prepared":
-        return replace(self, notices=[*self.notices, Notice(code, message)])
+
+def by_column(given: float | dict[str, float] | None, names: list[str], option: str) -> Array:
+    """An option's value for each column; NaN where it was left out."""
+    if not isinstance(given, dict):
+        return np.full(len(names), np.nan if given is None else given)
+    columns = Table.from_matrix(np.empty((0, len(names))), names)
+    values = {columns.require(name, option): value for name, value in given.items()}
+    return np.array([values.get(name, np.nan) for name in names], float)
+
+
+def by_target(given: float | dict[str, float], names: list[str], option: str) -> Array:
+    """An option's value for each target."""
+    if not isinstance(given, dict):
+        return np.full(len(names), float(given))
+    if odd := set(given) ^ set(names):
+        raise Invalid(
+            f"`{option}` must have one value for each target, and no other: see {min(odd)!r}."
+        )
+    return np.array([given[name] for name in names], float)
+
+
+def as_option(values: Array, names: list[str]) -> float | dict[str, float]:
+    """The other way: one number if all the targets share it."""
+    listed = np.resize(values, len(names)).tolist()
+    return listed[0] if len(set(listed)) == 1 else dict(zip(names, listed, strict=True))

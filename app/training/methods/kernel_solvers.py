@@ -1,105 +1,60 @@
 """Chooses the most exact kernel solver that the number of rows and the memory allow."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from app.learning.data.rows import Rows, Source
-from app.learning.functions import KernelSpace
-from app.learning.linalg.preconditioner import neighbours_for
-from app.learning.solvers.base import LARGEST_FACTORISATION, Solver
+from app.learning.solvers.base import MAX_FACTORISATION, Settings, Shape, Solver
 from app.learning.solvers.kernel.exact import KernelCG, KernelCholesky
 from app.learning.solvers.kernel.nystrom import Nystrom
 from app.learning.solvers.kernel.spectral import KernelSpectral
-from app.training.methods.plan import stopping_of
-from app.training.options import FitOptions
-
-# The most rows for each way of solving, under `solver` auto.
-ALWAYS_SPECTRAL = 300
-SPECTRAL_WHEN_RETUNED, SPECTRAL_WHEN_TUNED = 2000, 3000
-CHOLESKY_LOO = 5000
-CHOLESKY = 12_000
-EXACT_CG = 50_000
-
-PRECONDITIONER_RANK = 2000
-DEFAULT_CENTRES = 5000
+from app.training import policy
+from app.training.data.training_data import TrainingData
+from app.training.methods.base import SolverChoice
 
 
-@dataclass(frozen=True)
-class KernelSolverChoice:
-    make: Callable[[KernelSpace, Source], Solver]
-    params: dict[str, Any]
-    memory: int
-    resolution: int  # about how many rows' worth of detail the solver can use
-    cheap_loo: bool = False
+def choose_kernel_solver(
+    data: TrainingData, shape: Shape, settings: Settings, memory: int, is_hinted: bool
+) -> SolverChoice:
+    """`is_hinted` says that the marginal likelihood will tell about where alpha lies."""
+    n, options = shape.n_rows, data.options
+    allowed = {kind.name for kind in options.solvers_of("kernel_ridge")}
 
+    def choice(kind: type[Solver[Any]], size: int = 0, loo: bool = False) -> SolverChoice:
+        costly, curve_rows = n > policy.COSTLY_KERNEL, min(n // 4, policy.CURVE_ROWS_KERNEL)
+        if options.loss not in (None, "squared"):
+            curve_rows = min(curve_rows, policy.CURVE_ROWS_OTHER)
+        params = {"n_centers": size} if kind is Nystrom else {}
+        return SolverChoice(kind, replace(settings, size=size), loo, costly, curve_rows, params)
 
-def needs_rows_in_memory(n_rows: int, options: FitOptions) -> bool:
-    exact = options.solver in ("direct", "cg") or options.cv == "loo"
-    return exact or (options.solver == "auto" and n_rows <= EXACT_CG)
-
-
-def choose_solver(
-    rows: Source, options: FitOptions, retuned: bool, memory: int
-) -> KernelSolverChoice:
-    n, (pilot, name) = len(rows), (rows.pilot, options.solver)
-    # The prepared rows on both sides, and a dozen vectors for each of five alphas.
-    per_row = 8 * (5 * pilot.X.width + 60 * pilot.Y.shape[1])
-    if isinstance(rows, Rows) and name != "nystrom":
-        direct = _direct(rows, options, retuned, per_row)
-        if name == "direct" or options.cv == "loo":
+    if "direct" in allowed:
+        direct = choice(KernelSpectral, loo=True)
+        if n > _most_spectral_rows(data, is_hinted):
+            direct = choice(
+                KernelCholesky, loo=n <= policy.CHOLESKY_LOO and not options.tunes_alpha
+            )
+        if len(allowed) == 1 or (
+            n <= policy.CHOLESKY and direct.type.memory(shape, settings) <= memory
+        ):
             return direct
-        if name == "auto" and n <= CHOLESKY and direct.memory <= memory:
-            return direct
-        cg_per_row = per_row + 24 * neighbours_for(n)
-        wanted = min(PRECONDITIONER_RANK, n // 12 + 50)
-        rank = min(wanted, (memory - n * cg_per_row) // (8 * n + 32 * wanted))
-        if name == "cg" or (n <= EXACT_CG and rank >= 50):
-            return _cg(n, options, max(rank, 50), cg_per_row)
-    return _nystrom(n, options, memory, per_row)
+    if "cg" in allowed:
+        least, most = policy.PRECONDITIONER_RANKS
+        wanted = min(most, n // 12 + least)
+        rank = min(wanted, (memory - KernelCG.memory(shape, settings)) // (8 * n + 32 * wanted))
+        if len(allowed) == 1 or (n <= policy.EXACT_CG and rank >= least):
+            return choice(KernelCG, max(rank, least))
+    affordable = math.isqrt(max(memory - Nystrom.memory(shape, settings), 0) // 32)
+    centres = max(min(policy.DEFAULT_CENTRES, affordable), policy.FEWEST_CENTRES)
+    return choice(Nystrom, min(n, options.n_centers or centres))
 
 
-def _direct(rows: Rows, options: FitOptions, retuned: bool, per_row: int) -> KernelSolverChoice:
-    n, intercept = len(rows), options.fit_intercept
+def _most_spectral_rows(data: TrainingData, is_hinted: bool) -> int:
+    options = data.options
     alpha = list(options.alpha.values()) if isinstance(options.alpha, dict) else options.alpha
-    # Without a penalty to speak of the matrix may be singular, and only its spectrum can tell.
-    unpenalised = alpha is not None and np.min(alpha) < 1e-10 * rows.w.sum()
-    most = ALWAYS_SPECTRAL
-    if unpenalised:
-        most = LARGEST_FACTORISATION
-    elif options.tunes_alpha:
-        most = SPECTRAL_WHEN_RETUNED if retuned else SPECTRAL_WHEN_TUNED
-    spectral = n <= most
-
-    def make(space: KernelSpace, part: Source) -> Solver:
-        assert isinstance(part, Rows)
-        if spectral:
-            return KernelSpectral(part, space, intercept)
-        return KernelCholesky(part, space, intercept, stopping_of(options))
-
-    loo_rows = SPECTRAL_WHEN_RETUNED if retuned else 0 if options.tunes_alpha else CHOLESKY_LOO
-    memory = n * per_row + (56 if spectral else 5) * n * n
-    return KernelSolverChoice(make, {"solver": "direct"}, memory, n, spectral or n <= loo_rows)
-
-
-def _cg(n: int, options: FitOptions, rank: int, per_row: int) -> KernelSolverChoice:
-    def make(space: KernelSpace, part: Source) -> Solver:
-        assert isinstance(part, Rows)
-        return KernelCG(part, space, options.fit_intercept, stopping_of(options), rank)
-
-    return KernelSolverChoice(make, {"solver": "cg"}, n * per_row + 8 * n * rank + 32 * rank**2, n)
-
-
-def _nystrom(n: int, options: FitOptions, memory: int, per_row: int) -> KernelSolverChoice:
-    sample = min(n, 200_000) * per_row // 4
-    affordable = math.isqrt(max(memory - sample, 0) // 32)
-    m = min(n, options.n_centers or max(min(DEFAULT_CENTRES, affordable), 100))
-
-    def make(space: KernelSpace, part: Source) -> Solver:
-        return Nystrom(part, space, options.fit_intercept, stopping_of(options), m)
-
-    params = {"solver": "nystrom", "n_centers": m}
-    return KernelSolverChoice(make, params, sample + 32 * m * m, resolution=3 * m)
+    if alpha is not None and np.min(alpha) < policy.UNPENALISED * data.overview.weight:
+        return MAX_FACTORISATION
+    if not options.tunes_alpha or options.loss not in (None, "squared"):  # Newton reweights.
+        return policy.ALWAYS_SPECTRAL
+    return policy.SPECTRAL_WHEN_HINTED if is_hinted else policy.SPECTRAL_WHEN_TUNED

@@ -1,24 +1,56 @@
 """The curves that show what a fit did."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from app.learning.data.rows import Rows, Span
-from app.learning.risk import Scoring
-from app.learning.selection.search import Selection
-from app.model.record import AlphaCurve, LearningCurve, Residuals
+from app.learning.arrays import Array, require_finite
+from app.learning.data.rows import KeyRange, Rows
+from app.learning.functions.base import DecisionFunction
+from app.learning.links.regression import BoxCox
+from app.learning.losses import Squared
+from app.learning.metrics import Scorer, Sums
+from app.learning.selection.search import SearchResult
+from app.model.diagnostics import spectrum_report
+from app.model.record import AlphaCurve, Diagnostics, FitRecord, LearningCurve, Residuals, Spectrum
+from app.training.report.fitted import Fitted
 
 RESIDUALS_SHOWN = 1000
+ALPHA_CURVE_ROWS = 500, 2000  # the fewest and the most; between them, a sixteenth of the rows
+SPECTRUM_ROWS = 300
 
 
-def alpha_curve(selection: Selection, scoring: Scoring, empirical_risk: float) -> AlphaCurve:
+def diagnostics_of(fitted: Fitted, sums: Sums, record: FitRecord, has_factor: bool) -> Diagnostics:
+    """With `has_factor`, the spectrum is left to be worked out when it is asked for."""
+    penalty = (fitted.alphas * fitted.solution.squared_norm).sum()
+    objective = require_finite(sums["fit_loss"].sum() + penalty)
+    found = Diagnostics(rss=sums["squared"].sum(), objective=objective)
+    if fitted.search and record.validation and record.empirical_risk is not None:
+        whole = record.n_samples, record.empirical_risk, record.validation.risk
+        found.alpha_curve = alpha_curve(fitted, fitted.search, record.empirical_risk)
+        found.learning_curve = learning_curve(fitted, fitted.search.rows, whole)
+        found.residuals = residual_sample(
+            fitted.scorer, fitted.search.rows, fitted.search.best.scores
+        )
+    if not has_factor:
+        found.spectrum = _spectrum(fitted, record.n_samples)
+    return found
+
+
+def alpha_curve(fitted: Fitted, search: SearchResult, empirical_risk: float) -> AlphaCurve:
     """The training risks come from a sample, and are scaled to meet the exact one."""
-    trial = selection.trial
-    validation, training = scoring.risks(trial.errors), trial.training_risk
-    at_chosen = training[selection.chosen[0]]
-    if len(training) == 1:
-        training = np.array([empirical_risk])
-    elif at_chosen > 0 and len(set(selection.chosen)) == 1:
-        training = training * (empirical_risk / at_chosen)
+    entry, trial, scorer = search.best, search.best.trial, fitted.scorer
+    some = search.rows[: int(np.clip(len(fitted.data.rows) // 16, *ALPHA_CURVE_ROWS))]
+    if isinstance(scorer.link, BoxCox):  # Its sums are on the fitted scale.
+        validation = _risks(scorer, some, trial.scores(some)[..., entry.outputs])
+    else:
+        validation = trial.sums.mean("risk")[:, entry.outputs].mean(axis=1)
+    training, chosen = np.array([empirical_risk]), trial.choices[-1, entry.outputs]
+    if len(trial.alphas) > 1:
+        seen, scores = trial.training_scores(some)
+        training = _risks(scorer, seen, scores[..., entry.outputs])
+        if training[chosen[0]] > 0 and len(set(chosen)) == 1:
+            training *= empirical_risk / training[chosen[0]]
     order = np.argsort(trial.alphas[:, 0])
     order = order[np.isfinite(validation + training)[order]]
     return AlphaCurve(
@@ -28,17 +60,23 @@ def alpha_curve(selection: Selection, scoring: Scoring, empirical_risk: float) -
     )
 
 
-def learning_curve(
-    selection: Selection, scoring: Scoring, largest: int, whole: tuple[int, float, float]
-) -> LearningCurve:
-    """Refits on up to `largest` validation rows and scores the others; then the `whole` fit."""
-    pool, points = selection.trial.rows, []
-    later = Span(float(np.sort(pool.lot)[2 * len(pool) // 3]), 1)
-    known, scored = pool.select(~later), pool.select(later).sample(max(2 * largest, 300))
-    known = known.sample(largest)
+def learning_curve(fitted: Fitted, pool: Rows, whole: tuple[int, float, float]) -> LearningCurve:
+    """Refits on a few of the validation rows and scores the others; then the `whole` fit."""
+    largest, points = fitted.candidate.curve_rows, []
+    pool = pool[: 5 * max(largest, 300)]
+    later = KeyRange(float(np.sort(pool.split_key)[2 * len(pool) // 3]), 1)
+    known, scored = pool.select(~later)[:largest], pool.select(later)[: max(2 * largest, 300)]
+    candidate = replace(fitted.candidate, variants=[fitted.candidate.variants[fitted.variant]])
+    # On so few rows, the point that an iteration would reach is quicker to solve for.
+    kind = None if fitted.solver.name == "direct" else candidate.spectral_type
     for size in (len(known) // 9, len(known) // 3, len(known)):
         if size >= 4:
-            points.append((size, *_risks(selection, scoring, known[:size], scored)))
+            solution = candidate.solver(known[:size], kind).solve(fitted.alphas, low_precision=True)
+            decide = DecisionFunction(candidate.problem.input_map, solution.function)
+            risks = (
+                _risks(fitted.scorer, r, decide(r.X)[:, None])[0] for r in (known[:size], scored)
+            )
+            points.append((size, *risks))
     sizes, training, validation = zip(
         *[p for p in points if np.isfinite(p).all()], whole, strict=True
     )
@@ -47,33 +85,28 @@ def learning_curve(
     )
 
 
-def _risks(selection: Selection, scoring: Scoring, known: Rows, scored: Rows) -> list[float]:
-    trial = selection.trial
-    # On so few rows, the point that an iteration would reach is quicker to solve for.
-    solver = trial.recipe.solver if trial.solver.name == "direct" else trial.recipe.spectral
-    function = solver(known).solve(selection.alphas, rough=True).function
-    return [scoring.risks(scoring.errors_of(function, rows))[0] for rows in (known, scored)]
-
-
-def residual_sample(selection: Selection, scoring: Scoring) -> Residuals:
-    rows = selection.trial.rows
-    some = np.argsort(rows.draw)[:RESIDUALS_SHOWN]
-    fitted_scale = rows.Y[some, 0]
-    actual = scoring.to_user(fitted_scale)
-    residual = scoring.user_residuals(fitted_scale, selection.residuals[some, 0])
+def residual_sample(scorer: Scorer, rows: Rows, scores: Array) -> Residuals:
+    actual, predicted = rows.Y[:RESIDUALS_SHOWN, 0], scorer.estimates(scores[:RESIDUALS_SHOWN])
     return Residuals(
-        actual=actual.tolist(), predicted=(actual - residual).tolist(), residual=residual.tolist()
+        actual=actual.tolist(),
+        predicted=predicted[:, 0].tolist(),
+        residual=(actual - predicted[:, 0]).tolist(),
     )
 
 
-def standard_error(selection: Selection, scoring: Scoring) -> float | None:
-    """Of the validation risk. Rows that share a lot, as a group's do, count as one observation."""
-    rows = selection.trial.rows
-    losses = scoring.loss(scoring.user_residuals(rows.Y, selection.residuals)).mean(axis=1)
-    w = rows.w / rows.w.sum()
-    _, cluster = np.unique(rows.lot, return_inverse=True)
-    pulls = np.bincount(cluster, w * (losses - w @ losses))
-    if len(pulls) < 2:
-        return None
-    sampled_share = len(rows) / selection.errors.count.sum()
-    return float(np.hypot.reduce(pulls) * np.sqrt(len(pulls) / (len(pulls) - 1) * sampled_share))
+def _risks(scorer: Scorer, rows: Rows, scores: Array) -> Array:
+    """By alpha, from scores of shape (n, A, t)."""
+    risks: Array = rows.w @ scorer.risk(rows.Y[:, None], scores).mean(axis=2) / rows.w.sum()
+    return risks
+
+
+def _spectrum(fitted: Fitted, n_samples: int) -> Spectrum:
+    """The solver's own, or else a sample's, scaled up to all the rows."""
+    eigenvalues = fitted.solver.eigenvalues()
+    if eigenvalues is None:
+        sample, candidate = fitted.sample[:SPECTRUM_ROWS], fitted.candidate
+        problem = replace(candidate.problem, rows=sample, loss=Squared())
+        eigenvalues = candidate.spectral_type(problem, candidate.settings).eigenvalues()
+        assert eigenvalues is not None
+        eigenvalues, n_samples = eigenvalues * len(fitted.data.rows) / len(sample), len(sample)
+    return spectrum_report(eigenvalues, fitted.alphas[0, 0], n_samples)

@@ -5,50 +5,96 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.errors import Notice
-from app.learning.functions import PrimalFunction
-from app.learning.solvers.base import Solution
-from app.training.data.training_data import Prepared
-from app.training.report.outcome import Outcome
+from app.learning.arrays import Array
+from app.learning.inspection.nonlinearity import nonlinear_share
+from app.model.model import negative_notice
+from app.tables.parsing.cells import quote_list
+from app.training.data.training_data import TrainingData
+from app.training.report.fitted import Fitted
+from app.training.report.leaks import leak_notices
 
+FEWEST_ROWS_TO_ADVISE = 40
+NEGATIVE_SHARE = 0.02  # of the predictions. Fewer are told of at /predict, where they occur
+CLEAR_GAIN = 0.1  # of the squared error: a twentieth of its root
 UNEQUAL_SCALES = 1000
 
 
-def fit_notices(outcome: Outcome, solution: Solution) -> Iterator[Notice]:
-    prepared, options = outcome.prepared, outcome.prepared.options
-    function, params = solution.function, outcome.recipe.params
-    if prepared.n_merged:
+def fit_notices(fitted: Fitted, sensitivity: Array | None) -> Iterator[Notice]:
+    yield from leak_notices(fitted)
+    yield from _about_the_rows(fitted)
+    yield from _about_the_model(fitted, sensitivity)
+    yield from _about_the_solver(fitted)
+
+
+def _about_the_rows(fitted: Fitted) -> Iterator[Notice]:
+    data, options = fitted.data, fitted.data.options
+    if data.n_merged:
         yield Notice(
             "repeated_rows",
-            f"{prepared.n_merged:,} row(s) repeat another exactly. They count as its weight, "
+            f"{data.n_merged:,} row(s) repeat another exactly. They count as its weight, "
             "and validation holds them out together.",
         )
-    dates = prepared.names_of("date")
-    if dates and outcome.scheme and not options.order_by:
+    if (dates := data.names_of("date")) and fitted.search and not options.order_by:
         yield Notice(
             "not_a_forecast",
             f"Validation mixes earlier and later rows, so it is not the risk of a forecast. "
             f"For that, set `order_by` to {dates[0]!r}.",
         )
-    if outcome.scheme is None and options.cv != "none":
+    if fitted.search is None and options.cv != "none":
         yield Notice("not_validated", "One distinct row is too few to validate or tune on.")
-    scale_matters = outcome.alphas.any() and not isinstance(params.get("gamma"), dict)
-    if scale_matters and not prepared.standardize and options.kernel != "precomputed":
-        yield from _unequal_scales(prepared)
-    if isinstance(function, PrimalFunction) and not outcome.alphas.all():
-        width = len(function.coefficients)
-        if solution.rank is not None and solution.rank < width:
+
+
+def _about_the_model(fitted: Fitted, sensitivity: Array | None) -> Iterator[Notice]:
+    data, params, search = fitted.data, fitted.candidate.params, fitted.search
+    if fitted.leaves_text_out:
+        texts = quote_list(data.names_of("text"))
+        message = f"A kernel without the free text in {texts} did better than ridge with it."
+        yield Notice("text_left_out", message)
+    scales_as_given = params["method"] == "ridge" or (
+        params.get("input_map") == "scale" and not isinstance(params.get("gamma"), dict)
+    )
+    if scales_as_given and fitted.alphas.any() and not data.standardize:
+        yield from _unequal_scales(data)
+    if search is None or len(search.rows) < FEWEST_ROWS_TO_ADVISE:
+        return
+    predictions, rows = search.best.predictions, search.rows
+    if data.never_negative.all() and (predictions < 0).mean() > NEGATIVE_SHARE:
+        yield negative_notice(predictions)
+    if data.options.is_plain_ridge and sensitivity is not None:
+        encoder, entry = data.encoder, search.best
+        scores, Y = entry.scores[:, 0], entry.scorer.link.transform(rows.Y)[:, 0]
+        effects = sensitivity[encoder.feature_columns[: encoder.n_dense], 0]
+        if (
+            share := nonlinear_share(rows.X.dense, effects, scores, Y - scores, rows.w)
+        ) > CLEAR_GAIN:
             yield Notice(
-                "rank_deficient",
-                f"The {width:,} features have rank {solution.rank:,}, so least squares has many "
-                "solutions. This is the one of minimum norm.",
+                "try_auto",
+                f"Curves and interactions explain about {share:.0%} of this linear model's squared "
+                "error, so a kernel would do clearly better. Set `method` to auto.",
             )
-    if outcome.is_approximate:
+
+
+def _about_the_solver(fitted: Fitted) -> Iterator[Notice]:
+    solution, params = fitted.solution, fitted.candidate.params
+    width = len(solution.function.coefficients)
+    if (
+        params["method"] == "ridge"
+        and not fitted.alphas.all()
+        and (solution.rank or 0) < width
+        and solution.rank is not None
+    ):
+        yield Notice(
+            "rank_deficient",
+            f"The {width:,} features have rank {solution.rank:,}, so least squares has many "
+            "solutions. This is the one of minimum norm.",
+        )
+    if fitted.is_approximate and "n_centers" in params:
         yield Notice(
             "approximated",
             f"The kernel was approximated on {params['n_centers']:,} sampled centres (Nyström). "
             "More `n_centers` come closer to the exact model.",
         )
-    if options.early_stopping:
+    if fitted.data.options.early_stopping:
         yield Notice(
             "stopped_early", "The descent kept the iterate that did best on rows it held out."
         )
@@ -60,12 +106,12 @@ def fit_notices(outcome: Outcome, solution: Solution) -> Iterator[Notice]:
         )
 
 
-def _unequal_scales(prepared: Prepared) -> Iterator[Notice]:
-    dense = prepared.rows.pilot.X.dense
-    spread = np.ptp(dense, axis=0) * prepared.encoder.scalable
+def _unequal_scales(data: TrainingData) -> Iterator[Notice]:
+    dense = data.rows.preview.X.dense
+    spread = np.ptp(dense, axis=0) * data.encoder.scalable
     varying = np.flatnonzero(spread)
     if len(varying) and spread.max() > UNEQUAL_SCALES * spread[varying].min():
-        names = prepared.encoder.feature_names
+        names = data.encoder.feature_names
         widest, narrowest = names[spread.argmax()], names[varying[spread[varying].argmin()]]
         yield Notice(
             "unequal_scales",

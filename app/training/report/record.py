@@ -1,186 +1,179 @@
 """Measures a solved fit, and puts the model together with its record and diagnostics."""
 
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from app.learning.arrays import require_finite
+from app.learning.arrays import Array, require_finite
 from app.learning.data.rows import Rows, Source
-from app.learning.functions import Function, KernelFunction
-from app.learning.inspection.intervals import Intervals
-from app.learning.inspection.relevance import sensitivity
-from app.learning.risk import Errors, Scoring, best_constant_absolute_risk
-from app.learning.solvers.base import Solution
-from app.learning.solvers.kernel.spectral import WideRidge
-from app.learning.solvers.linear.direct import PrimalDirect
-from app.learning.solvers.linear.qr import Summary
-from app.model.model import Model, by_target
-from app.model.record import (
-    Column,
-    Diagnostics,
-    FitRecord,
-    HeldOutTest,
-    SolverReport,
-    Spectrum,
-    Validation,
-)
-from app.model.spectrum import spectrum_report
+from app.learning.data.statistics import middle
+from app.learning.functions.base import DecisionFunction
+from app.learning.inspection.intervals import Effects, Intervals
+from app.learning.inspection.relevance import cost_of_ignorance, sensitivity
+from app.learning.metrics import Scorer, Sums
+from app.learning.selection.search import kept_rows
+from app.learning.solvers.base import RowScores
+from app.learning.solvers.linear.direct import DirectRidge
+from app.learning.solvers.linear.qr import SufficientStatistics
+from app.learning.solvers.linear.wide import WideRidge
+from app.model.evaluate import Ranking, metrics_of, risk_of, sums_of
+from app.model.model import Model
+from app.model.record import Column, FitRecord, HeldOutTest, Metrics, SolverReport
 from app.tables.encoding.encoder import Encoder
-from app.training.methods.precomputed import without_positions
-from app.training.report import diagnostics
+from app.training import policy
+from app.training.report.diagnostics import diagnostics_of
+from app.training.report.fitted import Fitted
 from app.training.report.notices import fit_notices
-from app.training.report.outcome import Outcome
+from app.training.report.validation import baseline_risk, candidates_of, validation_of
 
-MOST_VALUES_IN_RECORD = 10_000
-LARGEST_SUMMARY = 4_000_000  # values
+RELEVANCE_ROWS = 2000
+PRIOR_EMPTY_CELLS = 10  # after so many, a column's empty cells tell their own errors
 
 
-def assemble(outcome: Outcome, solution: Solution, started: float) -> Model:
-    prepared, function = outcome.prepared, solution.function
-    rows, scoring, encoder = prepared.rows, prepared.scoring, prepared.encoder
-    errors = _training_errors(rows, solution, scoring)
-    metrics, validation = errors.metrics(), _validation(outcome, scoring)
-    risk, summary = scoring.risk(metrics), _summary(outcome)
+def assemble(fitted: Fitted, started: float) -> Model:
+    data, solution, search, encoder = fitted.data, fitted.solution, fitted.search, fitted.encoder
+    sums, metrics = _measured(fitted, data.rows, solution.fitted or fitted.scores)
+    risk, baseline, statistics = risk_of(sums), baseline_risk(fitted, sums), _statistics(fitted)
+    validation, variance = search and validation_of(fitted, search, baseline), _sensitivity(fitted)
     record = FitRecord(
-        params=outcome.params(solution),
-        n_samples=int(errors.count.sum()) + prepared.n_merged,
+        params=fitted.params(),
+        n_samples=sums.n_rows + data.n_merged,
         columns=[Column(name, kind) for name, kind in encoder.columns],
-        targets=prepared.targets.names,
-        classes=prepared.targets.classes,
-        **described(function, encoder),
-        relevance=_relevance(outcome, function),
+        targets=data.targets.names,
+        classes=data.targets.classes,
+        **described(fitted.decision_function, encoder),
+        relevance=_relevance(encoder, variance),
         empirical_risk=risk,
-        baseline_risk=_baseline(rows, errors, scoring),
+        baseline_risk=baseline,
         metrics=metrics,
         validation=validation,
+        candidates=search and candidates_of(search),
         generalization_gap=validation.risk - risk if validation else None,
-        test=_test(prepared.test, function, scoring),
+        test=_test(fitted),
         solver=SolverReport(
-            name=outcome.solver.name,
-            exact=solution.converged and not outcome.is_approximate,
+            name=fitted.solver.name,
+            exact=solution.converged and not fitted.is_approximate,
             converged=solution.converged,
             rank=solution.rank,
             iterations=solution.iterations,
             trace=solution.trace,
             seconds=time.perf_counter() - started,
         ),
-        warnings=[*prepared.notices, *fit_notices(outcome, solution)],
+        warnings=[*data.notices, *fit_notices(fitted, variance)],
     )
-    findings = _findings(outcome, solution, errors, record)
-    if summary is None:  # else the spectrum is worked out from the summary, when it is asked for
-        findings.spectrum = _spectrum(outcome, record.n_samples)
-    intervals = _intervals(outcome, function)
-    return Model(encoder, prepared.targets, function, scoring, intervals, summary, record, findings)
+    return Model(
+        encoder,
+        data.targets,
+        fitted.candidate.problem.input_map,
+        solution.function,
+        fitted.scorer.link,
+        fitted.scorer.loss,
+        _intervals(fitted, variance),
+        statistics,
+        record,
+        diagnostics_of(fitted, sums, record, statistics is not None),
+        bool(data.never_negative.all()),
+    )
 
 
-def described(function: Function, encoder: Encoder) -> dict[str, Any]:
+def described(decide: DecisionFunction, encoder: Encoder) -> dict[str, Any]:
     """The record's `feature_names`, `coefficients` and `intercept`."""
-    if isinstance(function, KernelFunction):
-        names, coefficients, intercept = encoder.feature_names, None, function.intercept
-        require_finite(function.coefficients)
-    else:
-        names = function.basis.feature_names(encoder.feature_names)
-        weights, intercept = function.in_user_units()
-        is_short = require_finite(weights).size <= MOST_VALUES_IN_RECORD
-        coefficients = by_target(weights).tolist() if is_short else None
+    require_finite(decide.function.coefficients)
+    summary = decide.function.summary(decide.input_map, encoder.feature_names)
+    names, coefficients = summary["feature_names"], summary.get("coefficients")
+    if coefficients is not None and require_finite(coefficients).size > policy.MAX_VALUES_IN_RECORD:
+        coefficients = None
     return {
-        "feature_names": names if len(names) <= MOST_VALUES_IN_RECORD else None,
-        "coefficients": coefficients,
-        "intercept": np.asarray(by_target(require_finite(intercept))).tolist(),
+        "feature_names": names if len(names) <= policy.MAX_VALUES_IN_RECORD else None,
+        "coefficients": None if coefficients is None else coefficients.tolist(),
+        "intercept": require_finite(np.asarray(summary["intercept"])).tolist(),
     }
 
 
-def _findings(
-    outcome: Outcome, solution: Solution, errors: Errors, record: FitRecord
-) -> Diagnostics:
-    selection, scoring = outcome.selection, outcome.prepared.scoring
-    penalty = (outcome.alphas * solution.squared_norm).sum()
-    objective = require_finite(errors.fit_loss.sum() + penalty)
-    findings = Diagnostics(rss=errors.squared.sum(), objective=objective)
-    if selection and record.validation:
-        risk = scoring.risks(errors)[0]
-        whole, largest = (record.n_samples, risk, record.validation.risk), outcome.plan.curve_rows
-        findings.alpha_curve = diagnostics.alpha_curve(selection, scoring, risk)
-        findings.learning_curve = diagnostics.learning_curve(selection, scoring, largest, whole)
-        findings.residuals = diagnostics.residual_sample(selection, scoring)
-    return findings
+def _measured(fitted: Fitted, rows: Source, scores: RowScores) -> tuple[Sums, Metrics]:
+    scorer, targets, preview, ranking = fitted.scorer, fitted.data.targets, rows.preview, None
+    n_classes = len(targets.classes or [])
+    size = max(scores.block_rows, n_classes)  # Each block makes a whole confusion matrix.
+    sums = rows.sweep(partial(_sums, scorer, scores, middle(preview.Y)), size)
+    if n_classes:
+        most = kept_rows(preview.X.dense.shape[1], n_classes, is_summed=False)
+        some = rows if isinstance(rows, Rows) and len(rows) <= most else rows.sample(most)
+        ranking = Ranking(some.Y, scorer.link(scores.of_block(some)), some.w)
+    return sums, metrics_of(sums, targets, ranking)
 
 
-def _intervals(outcome: Outcome, function: Function) -> Intervals | None:
-    prepared, selection = outcome.prepared, outcome.selection
-    if selection is None or prepared.targets.classes:
+def _sums(scorer: Scorer, scores: RowScores, origin: Array, block: Rows) -> Sums:
+    found = scores.of_block(block)
+    sums = sums_of(scorer, block.Y, block.w, found, origin)
+    sums["fit_loss"] = sums["risk"]
+    if not scorer.link.is_fixed:
+        sums["fit_loss"] = block.w[None] @ scorer.loss.value(scorer.link.transform(block.Y), found)
+    return sums
+
+
+def _test(fitted: Fitted) -> HeldOutTest | None:
+    if fitted.data.test is None:
         return None
-    scored = selection.trial.rows
-    if prepared.options.kernel == "precomputed":
-        scored = without_positions(scored)
-    return Intervals.calibrate(function, scored, selection.residuals, len(prepared.rows))
+    sums, metrics = _measured(fitted, fitted.data.test, fitted.scores)
+    return HeldOutTest(risk=risk_of(sums), metrics=metrics, n_samples=sums.n_rows)
 
 
-def _training_errors(rows: Source, solution: Solution, scoring: Scoring) -> Errors:
-    if solution.fitted is None or not isinstance(rows, Rows):
-        return scoring.errors_of(solution.function, rows)
-    return scoring.errors(rows.Y, rows.w, (rows.Y - solution.fitted)[:, None])
-
-
-def _baseline(rows: Source, errors: Errors, scoring: Scoring) -> float:
-    if scoring.absolute and isinstance(rows, Rows):
-        return best_constant_absolute_risk(scoring.to_user(rows.Y), rows.w)
-    return float(errors.variance.mean())
-
-
-def _validation(outcome: Outcome, scoring: Scoring) -> Validation | None:
-    if outcome.scheme is None or outcome.selection is None:
-        return None
-    metrics = outcome.selection.errors.metrics()
-    return Validation(
-        method=outcome.scheme.method,
-        risk=scoring.risk(metrics),
-        std_error=diagnostics.standard_error(outcome.selection, scoring),
-        metrics=metrics,
-        n_samples=int(outcome.selection.errors.count.sum()),
-    )
-
-
-def _test(rows: Source | None, function: Function, scoring: Scoring) -> HeldOutTest | None:
-    if rows is None:
-        return None
-    errors = scoring.errors_of(function, rows)
-    metrics = errors.metrics()
-    return HeldOutTest(risk=scoring.risk(metrics), metrics=metrics, n_samples=int(errors.count[0]))
-
-
-def _summary(outcome: Outcome) -> Summary | None:
-    solver = outcome.solver
-    if not isinstance(solver, PrimalDirect | WideRidge):
+def _statistics(fitted: Fitted) -> SufficientStatistics | None:
+    solver = fitted.solver
+    if not isinstance(solver, DirectRidge | WideRidge):
         return None
     width = solver.problem.width
-    if min(len(outcome.prepared.rows), width) * width > LARGEST_SUMMARY:
+    if min(len(fitted.data.rows), width) * width > policy.MAX_STATISTICS:
         return None
-    alphas = np.resize(outcome.alphas, (1, solver.problem.n_targets))
-    return Summary(solver.factor, solver.problem.unit, alphas)
+    factor = solver.factor.outputs(fitted.candidate.outputs_of(fitted.variant))
+    return SufficientStatistics(factor, solver.problem.scale, np.array(fitted.alphas))
 
 
-def _spectrum(outcome: Outcome, n_samples: int) -> Spectrum:
-    """The solver's own, or else a sample's, scaled up to all the rows."""
-    rows, eigenvalues = outcome.prepared.rows, outcome.solver.eigenvalues()
-    if eigenvalues is None:
-        pool = outcome.selection.trial.rows if outcome.selection else rows.pilot
-        sample = pool[:: -(-len(pool) // 300)]
-        solver = outcome.recipe.spectral(sample)
-        eigenvalues, n_samples = solver.eigenvalues() * len(rows) / len(sample), len(sample)
-    return spectrum_report(eigenvalues, outcome.alphas[0, 0], n_samples)
-
-
-def _relevance(outcome: Outcome, function: Function) -> dict[str, float] | None:
-    prepared = outcome.prepared
-    is_costly = isinstance(function, KernelFunction) and outcome.selection is None
-    if is_costly or prepared.options.kernel == "precomputed":
+def _sensitivity(fitted: Fitted) -> Array | None:
+    """A kernel's takes long beside a fit without validation. A precomputed one has no columns."""
+    params = fitted.candidate.params
+    if params.get("kernel") == "precomputed" or (params["method"] != "ridge" and not fitted.search):
         return None
-    encoder = prepared.encoder
-    rows = outcome.selection.trial.rows.sample(2000) if outcome.selection else prepared.rows.pilot
-    variance = sensitivity(function, rows.X, encoder.feature_columns, len(encoder.columns))
+    encoder = fitted.encoder
+    X = fitted.sample.X[:RELEVANCE_ROWS].first(encoder.n_features)
+    return sensitivity(fitted.decision_function, X, encoder.feature_columns)
+
+
+def _relevance(encoder: Encoder, variance: Array | None) -> dict[str, float] | None:
+    """Each target's shares count alike, whatever its unit."""
     if variance is None or not 0 < variance.sum() < np.inf:
         return None
-    names = [name for name, _ in encoder.columns]
-    return dict(zip(names, (variance / variance.sum()).tolist(), strict=True))
+    totals = variance.sum(axis=0)
+    shares = (variance[:, totals > 0] / totals[totals > 0]).mean(axis=1)
+    return dict(zip((name for name, _ in encoder.columns), shares.tolist(), strict=True))
+
+
+def _intervals(fitted: Fitted, variance: Array | None) -> Intervals | None:
+    search, scorer, decide = fitted.search, fitted.scorer, fitted.decision_function
+    if search is None or fitted.data.targets.classes:
+        return None
+    rows = fitted.candidate.transform(search.rows)
+    rows = Rows.of(rows.X, rows.Y[:, search.best.outputs], rows.w)
+    estimates = scorer.loss.mean(search.best.scores)
+    effects = _effects(fitted.encoder, decide, scorer, rows, variance)
+    return Intervals.calibrate(decide, rows, estimates, len(fitted.data.rows), effects)
+
+
+def _effects(
+    encoder: Encoder, decide: DecisionFunction, scorer: Scorer, rows: Rows, variance: Array | None
+) -> Effects:
+    """`variance` is the sensitivity. Where that cost too much, the columns count alike."""
+    X, column_of = rows.X[:RELEVANCE_ROWS].first(encoder.n_features), encoder.feature_columns
+    n_columns = len(encoder.columns)
+    if variance is not None and (scorer.loss.name == "poisson" or not decide.is_a_sum):
+        variance = cost_of_ignorance(decide, X, column_of, scorer.loss.mean)
+    if variance is None or not np.isfinite(variance).all():
+        variance = np.tile(rows.Y.var(axis=0) / max(n_columns, 1), (n_columns, 1))
+    is_number = np.array([kind == "number" for _, kind in encoder.columns], bool)
+    dense_of = column_of[: encoder.n_dense]
+    indicators = np.flatnonzero(is_number[dense_of] & ~encoder.scalable)
+    n_empty = np.bincount(dense_of[indicators], X.dense[:, indicators].sum(axis=0), n_columns)
+    untold = PRIOR_EMPTY_CELLS / (PRIOR_EMPTY_CELLS + n_empty)
+    return Effects(variance, untold, column_of, encoder.scalable)

@@ -8,58 +8,71 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import blas
 
 from app.learning import progress
 from app.learning.arrays import Array, require_finite
-from app.learning.data.rows import Rows, Source
+from app.learning.data.rows import Rows
 from app.learning.data.sweep import block_rows, slices
-from app.learning.functions import KernelFunction, KernelSpace
+from app.learning.functions.kernel import KernelFunction, kernel_matrix
 from app.learning.linalg.cg import conjugate_gradients
 from app.learning.linalg.cholesky import PanelCholesky, shifted_until_definite
-from app.learning.solvers.base import (
-    LARGEST_FACTORISATION,
-    Solution,
-    Solver,
-    Stopping,
+from app.learning.solvers.alphas import (
     alpha_bands,
-    grid_around,
     middle_alpha,
     per_output,
     statistical_tolerance,
 )
+from app.learning.solvers.base import (
+    MAX_FACTORISATION,
+    Settings,
+    Shape,
+    Solution,
+    Solver,
+)
+from app.learning.solvers.kernel.problem import TYPICAL_NOISE, KernelProblem, bytes_per_row
 
-SAMPLED_ROWS_PER_CENTRE = 4
+SAMPLED_ROWS_PER_CENTRE, MAX_SAMPLED_ROWS = 4, 200_000
 JITTER = 1e-15  # of the matrix's trace: a ridge on c that keeps near-equal centres apart
 
 
-class Nystrom(Solver):
-    name = "nystrom"
+class Nystrom(Solver[KernelProblem]):
+    name, streams = "nystrom", True
 
-    def __init__(
-        self, rows: Source, space: KernelSpace, intercept: bool, stopping: Stopping, n_centres: int
-    ) -> None:
-        self.rows, self.space, self.intercept, self.stopping = rows, space, intercept, stopping
+    def __init__(self, problem: KernelProblem, settings: Settings) -> None:
+        super().__init__(problem, settings)
+        self.rows, self.intercept, m = problem.rows, problem.intercept, settings.size
         # More rows earn a better preconditioner, which keeps the number of sweeps level.
-        self.sample = rows.sample(
-            max(SAMPLED_ROWS_PER_CENTRE * n_centres, min(len(rows) // 8, 200_000))
+        self.sample = self.rows.sample(
+            max(SAMPLED_ROWS_PER_CENTRE * m, min(len(self.rows) // 8, MAX_SAMPLED_ROWS))
         )
-        self.chosen = self.sample.X[:n_centres]
-        self.centres = space.centres(self.chosen)
-        self.right = space.right(self.centres)
+        self.centres, self._left, self.right = problem.prepared(self.sample[:m])
+
+    @classmethod
+    def memory(cls, shape: Shape, settings: Settings) -> int:
+        sample = min(shape.n_rows, MAX_SAMPLED_ROWS) * bytes_per_row(shape) // 4
+        return sample + 32 * settings.size**2
 
     @cached_property
     def K_mm(self) -> Array:
-        return require_finite(self.space.among(self.chosen))
+        return require_finite(kernel_matrix(self.problem.kernel, self._left, self.right))
 
     @property
     def typical_diagonal(self) -> float:
         return float(np.diag(self.K_mm).mean() * self.sample.w.mean()) or 1.0
 
-    def alpha_grid(self) -> Array:
-        return grid_around(0.03 * self.typical_diagonal, ratio=5, each_side=2)
+    @property
+    def typical_alpha(self) -> float:
+        return TYPICAL_NOISE * self.typical_diagonal
 
-    def solve(self, alphas: Array, rough: bool = False) -> Solution:
+    @property
+    def is_approximate(self) -> bool:
+        return len(self.centres) < len(self.rows)
+
+    def squared_norm(self, function: KernelFunction) -> Array:
+        norms: Array = (function.coefficients * (self.K_mm @ function.coefficients)).sum(axis=0)
+        return norms
+
+    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
         alpha = per_output(alphas, self.sample.Y.shape[1])
         weight, K_mean, y_mean, cross = self._moments()
         with progress.stage(None, 0, 0.3):
@@ -73,12 +86,9 @@ class Nystrom(Solver):
                 )
                 iterations, converged = iterations + taken, converged and reached
         intercept = np.tile(y_mean, len(alphas)) - K_mean @ dual
-        return Solution(
-            KernelFunction(self.space, self.centres, dual, intercept),
-            squared_norm=(dual * (self.K_mm @ dual)).sum(axis=0),
-            iterations=iterations,
-            converged=converged,
-        )
+        function = self.problem.function(self.centres, dual, intercept)
+        norm = self.squared_norm(function)
+        return Solution(function, norm, iterations=iterations, converged=converged)
 
     def _iterate(
         self, B: Array, alpha: Array, gram: Array, K_mean: Array
@@ -93,18 +103,19 @@ class Nystrom(Solver):
             product: Array = pulled + alpha[columns] * (self.K_mm @ V) + jitter * V
             return product
 
-        tol = self.stopping.tolerance(statistical_tolerance(alpha, self.typical_diagonal))
-        limit = self.stopping.max_iter or 200
+        tol = self.settings.tolerance(statistical_tolerance(alpha, self.typical_diagonal))
+        limit = self.settings.max_iter or 200
         return conjugate_gradients(multiply, lambda R, _columns: factor.solve(R), B, tol, limit)
 
     def _sweep(self, reduce: Callable[[Array, Array, Array], Array]) -> Array:
         """Adds up `reduce(K, Y, w)` over strips of Kₙₘ, each used while it is still in cache."""
-        space, right, strip = self.space, self.right, block_rows(len(self.right), at_least=16)
+        input_map, kernel, right = self.problem.input_map, self.problem.kernel, self.right
+        strip = block_rows(len(right), at_least=16)
 
         def step(block: Rows) -> Array:
-            left, Y, w = space.left(block.X), block.Y, block.w[:, None]
+            left, Y, w = kernel.left(input_map(block.X).dense), block.Y, block.w[:, None]
             return sum(  # type: ignore[return-value]
-                reduce(space.kernel.pair(left[rows], right), Y[rows], w[rows])
+                reduce(kernel.pair(left[rows], right), Y[rows], w[rows])
                 for rows in slices(len(left), strip)
             )
 
@@ -126,12 +137,12 @@ class Nystrom(Solver):
 
     def _sampled_gram(self, weight: float, K_mean: Array) -> Array:
         """The lower triangle of the centred KₙₘᵀW·Kₙₘ, as the sample estimates it."""
-        m, sample = len(self.centres), self.sample
+        m, sample, kernel = len(self.centres), self.sample, self.problem.kernel
         root = np.sqrt(sample.w * weight / sample.w.sum())[:, None]
         gram = np.zeros((m, m))
         for rows in slices(len(sample), 1024):
             progress.advance(rows.start / len(sample))
-            K = self.space.matrix(self.space.left(sample.X[rows]), self.right)
+            K = kernel_matrix(kernel, kernel.left(self.problem.mapped(sample[rows])), self.right)
             K -= K_mean
             K *= root[rows]
             _add_gram(gram, K)
@@ -147,7 +158,9 @@ class Nystrom(Solver):
 
 
 def _add_gram(lower: Array, K: Array) -> None:
-    if len(lower) <= LARGEST_FACTORISATION:
+    from scipy.linalg import blas
+
+    if len(lower) <= MAX_FACTORISATION:
         blas.dsyrk(1, K.T, 1, lower.T, overwrite_c=1)
         return
     for columns in slices(len(lower), 1024):

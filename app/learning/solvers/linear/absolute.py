@@ -11,49 +11,67 @@ import numpy as np
 
 from app.learning import progress
 from app.learning.arrays import Array
-from app.learning.data.rows import Rows
-from app.learning.functions import PrimalFunction, evaluate
-from app.learning.solvers.base import Solution, Solver, grid_around, per_output
-from app.learning.solvers.linear.direct import PrimalDirect
-from app.learning.solvers.linear.problem import Primal
+from app.learning.functions.base import DecisionFunction
+from app.learning.functions.linear import LinearFunction
+from app.learning.solvers.alphas import (
+    grid_around,
+    per_output,
+)
+from app.learning.solvers.base import (
+    Settings,
+    Shape,
+    Solution,
+)
+from app.learning.solvers.linear.direct import DirectRidge
+from app.learning.solvers.linear.problem import LinearProblem, LinearSolver
 
-MOST_STEPS = 100
+MAX_STEPS = 100
 
 
-class LeastAbsolute(Solver):
-    def __init__(self, rows: Rows, problem: Primal) -> None:
-        self.rows, self.problem = rows, problem
+class LeastAbsolute(LinearSolver):
+    losses, serves_newton = ("absolute",), False
+
+    def __init__(self, problem: LinearProblem, settings: Settings) -> None:
+        super().__init__(problem, settings)
+        self.rows = problem.rows.collect()
+
+    @classmethod
+    def memory(cls, shape: Shape, settings: Settings) -> int:
+        return DirectRidge.memory(shape, settings) + 200 * shape.n_rows
 
     def alpha_grid(self) -> Array:
         Y = self.rows.Y
         spread = float(np.abs(Y - np.median(Y, axis=0)).mean()) or 1.0
-        return grid_around(self.problem.mean_squared_norm / spread, ratio=8, each_side=2)
+        return grid_around(self.typical_alpha / spread, ratio=8, each_side=2)
 
-    def solve(self, alphas: Array, rough: bool = False) -> Solution:
+    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
         t = self.problem.n_targets
         functions, steps = zip(
             *(
-                self._solve_one(self.rows.Y[:, output % t], alpha, 1e-4 if rough else 1e-12)
+                self._solve_one(self.rows.Y[:, output % t], alpha, 1e-4 if low_precision else 1e-12)
                 for output, alpha in enumerate(per_output(alphas, t))
             ),
             strict=True,
         )
-        coefficients = np.hstack([function.coefficients for function in functions])
-        level = np.concatenate([function.level for function in functions])
+        function = functions[0].beside(list(functions[1:]))
         return Solution(
-            replace(functions[0], coefficients=coefficients, level=level),
-            self.problem.squared_norm(coefficients),
+            function,
+            self.squared_norm(function),
             iterations=max(steps),
-            converged=max(steps) < MOST_STEPS,
+            converged=max(steps) < MAX_STEPS,
         )
 
-    def _ridge(self, Y: Array, weights: Array, alpha: float) -> tuple[PrimalFunction, Array]:
+    def _ridge(self, Y: Array, weights: Array, alpha: float) -> tuple[LinearFunction, Array]:
         problem = replace(self.problem, rows=replace(self.rows, Y=Y, w=weights))
-        function = PrimalDirect(problem).solve(np.array([[alpha]]), rough=True).function
-        assert isinstance(function, PrimalFunction)
-        return function, evaluate(function, self.rows.X)
+        function = (
+            DirectRidge(problem, self.settings)
+            .solve(np.array([[alpha]]), low_precision=True)
+            .function
+        )
+        assert isinstance(function, LinearFunction)
+        return function, DecisionFunction(problem.input_map, function)(self.rows.X)
 
-    def _solve_one(self, y: Array, alpha: float, tol: float) -> tuple[PrimalFunction, int]:
+    def _solve_one(self, y: Array, alpha: float, tol: float) -> tuple[LinearFunction, int]:
         w = self.rows.w
         spread = float(np.abs(y - np.median(y) * self.problem.intercept).mean()) or 1.0
         function, fitted = self._ridge(y[:, None], w / (2 * spread), alpha)
@@ -62,7 +80,7 @@ class LeastAbsolute(Solver):
         u, v = np.maximum(residual, 0) + margin, np.maximum(-residual, 0) + margin
         above, below = w.copy(), w.copy()  # w − d and w + d
         infeasible = length = 1.0
-        for steps in range(MOST_STEPS):
+        for steps in range(MAX_STEPS):
             gap = u @ above + v @ below
             # Very near the optimum the weights span so much that rounding cuts the steps short.
             enough = max(tol, 1e-6) if length < 0.1 else tol
@@ -90,9 +108,9 @@ class LeastAbsolute(Solver):
             function = replace(
                 function,
                 coefficients=(1 - length) * function.coefficients + parts.coefficients @ mix,
-                level=(1 - length) * function.level + parts.level @ mix,
+                intercept=(1 - length) * function.intercept + parts.intercept @ mix,
             )
-        return function, MOST_STEPS
+        return function, MAX_STEPS
 
 
 def _longest_step(*positives: tuple[Array, Array]) -> float:

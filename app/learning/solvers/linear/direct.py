@@ -1,21 +1,27 @@
 """Exact ridge and least squares from the primal factor."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from app.learning.arrays import Array, Precision
-from app.learning.data.features import Features
 from app.learning.data.rows import Rows
 from app.learning.data.sweep import block_rows
-from app.learning.functions import PrimalFunction
-from app.learning.solvers.base import Part, Solution, Solver, per_output, spectral_grid
-from app.learning.solvers.linear.problem import Primal
-from app.learning.solvers.linear.qr import Factor
-from app.learning.solvers.linear.svd import Spectrum
+from app.learning.functions.linear import LinearFunction
+from app.learning.solvers.alphas import (
+    per_output,
+    spectral_grid,
+)
+from app.learning.solvers.base import (
+    RowScores,
+    Settings,
+    Shape,
+    Solution,
+)
+from app.learning.solvers.linear.problem import LinearSolver
+from app.learning.solvers.linear.qr import QRFactor
+from app.learning.solvers.linear.svd import SVD
 
 WELL_CONDITIONED = 0.01  # the weakest column's own share, above which few digits are lost
 ALWAYS_REFINED = 2_000  # values of X times targets
@@ -23,97 +29,105 @@ REFINED_IN_LONG_DOUBLE = 2_000_000
 SATURATED = 1e-9  # a leverage this close to 1 is 1
 
 
-class PrimalDirect(Solver):
-    has_spectrum = True
+class DirectRidge(LinearSolver):
+    streams = has_leave_one_out = has_spectrum = True
 
-    def __init__(self, problem: Primal) -> None:
-        self.problem = problem
-
-    @cached_property
-    def factor(self) -> Factor:
-        return Factor.of(self.problem)
+    @classmethod
+    def memory(cls, shape: Shape, settings: Settings) -> int:
+        return cls.matrix_memory(shape, min(shape.n_rows, shape.width))
 
     @cached_property
-    def spectrum(self) -> Spectrum:
-        return Spectrum.of(self.factor, self.problem.unit)
+    def factor(self) -> QRFactor:
+        return QRFactor.of(self.problem)
+
+    @cached_property
+    def svd(self) -> SVD:
+        return SVD.of(self.factor, self.problem.scale)
 
     def eigenvalues(self) -> Array:
-        return self.spectrum.sigma**2
+        return self.svd.sigma**2
 
     def alpha_grid(self) -> Array:
         return spectral_grid(self.eigenvalues())
 
-    def solve(self, alphas: Array, rough: bool = False) -> Solution:
+    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
         problem, factor = self.problem, self.factor
         coefficients = self._coefficients(alphas)
-        function = factor.function(problem.basis, coefficients)
+        function = factor.function(coefficients)
         size = len(problem.rows) * coefficients.size
-        if not rough and (factor.weakest < WELL_CONDITIONED or size <= ALWAYS_REFINED):
+        if not low_precision and (factor.min_pivot < WELL_CONDITIONED or size <= ALWAYS_REFINED):
             extended = size <= REFINED_IN_LONG_DOUBLE
-            for _ in range(1 + 2 * (extended and factor.weakest < WELL_CONDITIONED)):
+            for _ in range(1 + 2 * (extended and factor.min_pivot < WELL_CONDITIONED)):
                 function = self._refined(
                     function, alphas, np.longdouble if extended else np.float64
                 )
-        return Solution(function, problem.squared_norm(function.coefficients), rank=len(factor.R))
+        return Solution(function, self.squared_norm(function), rank=len(factor.R))
 
-    def leave_one_out(self, alphas: Array, score: Callable[[Rows, Array], Part]) -> Part:
-        """rᵢ/(1 − hᵢ), each written as its least-squares value plus what shrinkage adds.
+    def leave_one_out(self, alphas: Array) -> RowScores:
+        """From rᵢ/(1 − hᵢ), the residual over the leverage's complement.
 
+        Each is written as its least-squares value plus what shrinkage adds.
         At leverage 1 both least-squares values are 0, and the ratio is left to the shrinkage.
         """
-        factor, spectrum, t = self.factor, self.spectrum, self.problem.n_targets
-        squares = spectrum.sigma[:, None, None] ** 2
+        factor, svd, t = self.factor, self.svd, self.problem.n_targets
+        squares = svd.sigma[:, None, None] ** 2
         alphas = np.maximum(alphas, 1e-14 * squares.min(initial=1))
         shrinkage = alphas / (squares + alphas)  # (rank, A, t or 1)
-        rank, n_slacks = len(squares), alphas.size
-        to_slack = np.column_stack([np.ones(rank), shrinkage.reshape(rank, n_slacks)])
-        lost = (shrinkage * spectrum.UY[:, None]).reshape(rank, len(alphas) * t)
-        to_residual = np.column_stack([spectrum.UY, lost])
-        to_orthonormal = spectrum.directions / spectrum.sigma
+        rank, n_complements = len(squares), alphas.size
+        to_complement = np.column_stack([np.ones(rank), shrinkage.reshape(rank, n_complements)])
+        lost = (shrinkage * svd.UY[:, None]).reshape(rank, len(alphas) * t)
+        to_residual = np.column_stack([svd.UY, lost])
+        to_orthonormal = svd.directions / svd.sigma
         at_mean = factor.x_offset @ to_orthonormal
         y_mean, mean_leverage = factor.y_mean, self.problem.intercept / factor.weight
 
-        def residuals(X: Features, block: Rows) -> Part:
+        input_map, origin = self.problem.input_map, self.problem.origin
+
+        def left_out(block: Rows) -> Array:
+            X = input_map(block.X).shifted(origin)
             U = X @ to_orthonormal
             U -= at_mean
             parts = U @ to_residual
-            slacks = np.square(U, out=U) @ to_slack
+            complements = np.square(U, out=U) @ to_complement
             least_residual = block.Y - y_mean - parts[:, :t]
-            least_slack = 1 / block.w - mean_leverage - slacks[:, 0]
-            saturated = least_slack * block.w < SATURATED
-            least_residual[saturated] = least_slack[saturated] = 0
-            slack = (slacks[:, 1:] + least_slack[:, None]) * block.w[:, None]
+            least_complement = 1 / block.w - mean_leverage - complements[:, 0]
+            saturated = least_complement * block.w < SATURATED
+            least_residual[saturated] = least_complement[saturated] = 0
+            complement = (complements[:, 1:] + least_complement[:, None]) * block.w[:, None]
             residual = parts[:, t:].reshape(len(X), -1, t) + least_residual[:, None]
-            residual /= slack.reshape(len(X), *alphas.shape)
-            return score(block, residual)
+            residual /= complement.reshape(len(X), *alphas.shape)
+            scores: Array = np.subtract(block.Y[:, None], residual, out=residual)
+            return scores.reshape(len(X), -1)
 
-        return self.problem.sweep(residuals, outputs=len(alphas) * t // 4)
+        return RowScores(left_out, self.problem.block_rows(len(alphas) * t // 4))
 
     def _coefficients(self, alphas: Array) -> Array:
-        factor, unit = self.factor, self.problem.unit
-        benign = len(factor.R) == len(unit) and factor.weakest >= WELL_CONDITIONED
-        if alphas.size > 1 or not benign or "spectrum" in vars(self):
-            return self.spectrum.coefficients(alphas)
+        from scipy.linalg import cho_factor, cho_solve
+
+        factor, scale = self.factor, self.problem.scale
+        benign = len(factor.R) == len(scale) and factor.min_pivot >= WELL_CONDITIONED
+        if alphas.size > 1 or not benign or "svd" in vars(self):
+            return self.svd.coefficients(alphas)
         # One alpha does not pay for a decomposition.
-        penalised = factor.R.T @ factor.R + np.diag(np.minimum(alphas.item() * unit**2, 1e300))
+        penalised = factor.R.T @ factor.R + np.diag(np.minimum(alphas.item() * scale**2, 1e300))
         coefficients: Array = cho_solve(cho_factor(penalised), factor.R.T @ factor.QY)
         return coefficients
 
-    def _refined(self, function: PrimalFunction, alphas: Array, dtype: Precision) -> PrimalFunction:
+    def _refined(self, function: LinearFunction, alphas: Array, dtype: Precision) -> LinearFunction:
         """One Newton step, from a gradient summed over the rows themselves in `dtype`."""
-        problem, factor = self.problem, self.factor
+        problem, factor, input_map = self.problem, self.factor, self.problem.input_map
         beta, origin = function.coefficients.astype(dtype), function.origin.astype(dtype)
 
         def gradient(block: Rows) -> tuple[Array, Array]:
-            X = function.basis(block.X).shifted(origin)
+            X = input_map(block.X).shifted(origin)
             Y = np.tile(block.Y, len(alphas))
-            pull = (Y - (X @ beta + function.level)) * block.w[:, None]
-            return X.transposed_times(pull), pull.sum(axis=0)
+            residual = (Y - (X @ beta + function.intercept)) * block.w[:, None]
+            return X.transposed_times(residual), residual.sum(axis=0)
 
         slope, total = problem.rows.sweep(gradient, block_rows(problem.width, at_least=512))
         alpha = per_output(alphas, problem.n_targets)
-        slope -= np.outer(factor.x_offset, total) + alpha * beta * problem.unit[:, None] ** 2
-        step = self.spectrum.inverse_times(slope.astype(float), alpha)
+        slope -= np.outer(factor.x_offset, total) + alpha * beta * problem.scale[:, None] ** 2
+        step = self.svd.inverse_times(slope.astype(float), alpha)
         lift = problem.intercept * total / factor.weight - factor.x_offset @ step
-        level = (function.level + lift).astype(float)
-        return replace(function, coefficients=function.coefficients + step, level=level)
+        intercept = (function.intercept + lift).astype(float)
+        return replace(function, coefficients=function.coefficients + step, intercept=intercept)

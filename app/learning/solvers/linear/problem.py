@@ -1,5 +1,6 @@
-"""The primal problem: rows of φ(x), reduced block by block to p × p or less."""
+"""The linear problem: rows of z(x), reduced block by block to p × p or less."""
 
+from abc import ABC
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +9,12 @@ import numpy as np
 
 from app.learning.arrays import Array, require_finite
 from app.learning.data.features import Features
-from app.learning.data.rows import Rows, Source
+from app.learning.data.rows import Part, Rows
 from app.learning.data.statistics import safe_origin
-from app.learning.data.sweep import Combine, add, block_rows
-from app.learning.functions import PrimalFunction
-from app.learning.input_maps.bases import Basis
-from app.learning.solvers.base import Part
+from app.learning.data.sweep import BLOCK_VALUES, Combine, add, block_rows
+from app.learning.functions.linear import LinearFunction
+from app.learning.solvers.base import Problem, Settings, Shape, Solver
+from app.system.cores import available_cores
 
 WIDE = 1024  # above this many features, a p × p part is too large for each thread to hold one
 
@@ -24,15 +25,13 @@ class Centre:
 
     weight: float
     origin: Array
-    x_offset: Array  # the mean of φ, less the origin
+    x_offset: Array  # the mean of z, less the origin
     y_mean: Array
 
-    def function(self, basis: Basis, coefficients: Array) -> PrimalFunction:
+    def function(self, coefficients: Array) -> LinearFunction:
         """With the intercept that is best for these coefficients."""
         y_mean = np.tile(self.y_mean, coefficients.shape[1] // len(self.y_mean))
-        return PrimalFunction(
-            basis, self.origin, coefficients, y_mean - self.x_offset @ coefficients
-        )
+        return LinearFunction(coefficients, y_mean - self.x_offset @ coefficients, self.origin)
 
 
 @dataclass(frozen=True)
@@ -45,28 +44,21 @@ class Moments(Centre):
 
 
 @dataclass(frozen=True)
-class Primal:
-    """Minimise Σ wᵢ‖yᵢ − b − φ(xᵢ)·β‖² + alpha·‖unit∘β‖²."""
+class LinearProblem(Problem):
+    """f = b + z·β, with ‖f‖ = ‖scale∘β‖."""
 
-    rows: Source
-    basis: Basis
-    unit: Array  # (p,)
-    intercept: bool
+    scale: Array  # (p,)
 
     @property
     def width(self) -> int:
-        return len(self.unit)
-
-    @property
-    def n_targets(self) -> int:
-        return int(self.rows.pilot.Y.shape[1])
+        return len(self.scale)
 
     @cached_property
     def origin(self) -> Array:
-        """Subtracted from φ before anything is squared."""
+        """Subtracted from z before anything is squared."""
         origin = np.zeros(self.width)
         if self.intercept:
-            dense = self.basis(self.rows.pilot.X).dense
+            dense = self.input_map(self.rows.preview.X).dense
             origin[: dense.shape[1]] = safe_origin(dense)
         return origin
 
@@ -84,7 +76,16 @@ class Primal:
     @property
     def mean_squared_norm(self) -> float:
         """Of a centred, scaled row, times the mean weight: the scale of alpha."""
-        return float((self.diagonal_moments.xx / self.unit**2).sum() / len(self.rows))
+        return float((self.diagonal_moments.xx / self.scale**2).sum() / len(self.rows))
+
+    def block_rows(self, outputs: int) -> int:
+        X = self.rows.preview.X
+        size = block_rows(self.input_map.dense_width(X) + outputs, at_least=32)
+        if X.sparse is None:
+            return size
+        return max(
+            size, min(16 * size, 4096, 16 * BLOCK_VALUES // max(outputs, 1))
+        )  # SciPy is slow to start.
 
     def sweep(
         self,
@@ -93,16 +94,14 @@ class Primal:
         square_parts: bool = False,
         combine: Combine = add,
     ) -> Part:
-        """Calls `step(φ(x) − origin, block)`. It makes `outputs` values a row, or p × p in all."""
-        basis, origin, X = self.basis, self.origin, self.rows.pilot.X
-        size = block_rows(self.width - X.width + X.dense.shape[1] + outputs, at_least=32)
-        if X.sparse is not None:
-            size = max(size, min(16 * size, 4096))  # SciPy's sparse calls cost more to start
+        """Calls `step(z(x) − origin, block)`. It makes `outputs` values a row, or p × p in all."""
+        input_map, origin = self.input_map, self.origin
+        size = self.block_rows(outputs)
         if square_parts:
             size = max(size, min(8 * self.width, 4096))
         threads = 1 if square_parts and self.width > WIDE else 0
         return self.rows.sweep(
-            lambda block: step(basis(block.X).shifted(origin), block), size, combine, threads
+            lambda block: step(input_map(block.X).shifted(origin), block), size, combine, threads
         )
 
     def scatter_times(self, V: Array) -> Array:
@@ -112,18 +111,14 @@ class Primal:
         at_mean = self.diagonal_moments.x_offset @ V
         return self.sweep(lambda X, block: X.transposed_times((X @ V - at_mean) * block.w[:, None]))
 
-    def squared_norm(self, coefficients: Array) -> Array:
-        norms: Array = np.square(coefficients * self.unit[:, None]).sum(axis=0)
-        return norms
-
     def _moments(
         self,
         square_rows: Callable[[Features], Array],
         square_mean: Callable[[Array], Array],
         square_parts: bool,
     ) -> Moments:
-        pilot = self.rows.pilot
-        y_origin = pilot.w / pilot.w.sum() @ pilot.Y * self.intercept
+        preview = self.rows.preview
+        y_origin = preview.w / preview.w.sum() @ preview.Y * self.intercept
 
         def sums(X: Features, block: Rows) -> tuple[float, Array, Array, Array, Array]:
             root = np.sqrt(block.w)
@@ -139,3 +134,26 @@ class Primal:
         yy = require_finite(yy - weight * y_offset**2)
         y_mean = y_origin + y_offset
         return Moments(weight, self.origin, x_offset, y_mean, require_finite(xx), xy, yy)
+
+
+class LinearSolver(Solver[LinearProblem], ABC):
+    @classmethod
+    def memory(cls, shape: Shape, settings: Settings) -> int:
+        """The scatter matrix where it is small, and vectors for a grid of alphas."""
+        return cls.matrix_memory(shape, shape.width * (shape.width <= WIDE))
+
+    @staticmethod
+    def matrix_memory(shape: Shape, side: int) -> int:
+        """For a few matrices of `side` rows, and one more for each thread that adds them up."""
+        n, p = shape.n_rows, shape.width
+        matrix = 8 * side * (side if shape.is_sparse and n <= p else p)
+        threads = 1 if p > WIDE else available_cores()
+        return (6 + 2 * threads) * matrix + 64 * p * 60 * shape.n_targets
+
+    @property
+    def typical_alpha(self) -> float:
+        return self.problem.mean_squared_norm
+
+    def squared_norm(self, function: LinearFunction) -> Array:
+        norms: Array = np.square(function.coefficients * self.problem.scale[:, None]).sum(axis=0)
+        return norms

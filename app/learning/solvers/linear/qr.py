@@ -5,14 +5,14 @@ a mix of the others that digits are at risk, R comes from blockwise QR instead.
 SciPy is imported late, because a process that only predicts needs `Factor` but not SciPy.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.learning.arrays import ROUNDING, Array, require_finite
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
-from app.learning.solvers.linear.problem import Centre, Primal
+from app.learning.solvers.linear.problem import Centre, LinearProblem
 
 # Shares of a column's size that are left once the earlier columns are taken out of it.
 TRUSTED_IN_GRAM = 3e-4
@@ -20,43 +20,48 @@ DEPENDENT = 1e-13
 
 
 @dataclass(frozen=True)
-class Factor(Centre):
+class QRFactor(Centre):
     R: Array  # (rank, p), triangular up to the order of its columns
     QY: Array  # (rank, t)
-    leftover: Array  # the residual sum of squares of least squares, by target
-    weakest: float  # the least independent column's own share
+    residual_ss: Array  # the residual sum of squares of least squares, by target
+    min_pivot: float  # the least independent column's own share
 
     @classmethod
-    def of(cls, problem: Primal) -> "Factor":
+    def of(cls, problem: LinearProblem) -> "QRFactor":
         tall = len(problem.rows) > problem.width
         return (tall and _from_gram(problem)) or _from_triangle(
             problem.origin, problem.intercept, _triangle(problem)
         )
 
-    def joined(self, other: "Factor", intercept: bool) -> "Factor":
+    def joined(self, other: "QRFactor", intercept: bool) -> "QRFactor":
         """The factor of both sets of rows."""
         stacked = np.vstack([self._as_rows(self.origin), other._as_rows(self.origin)])
         return _from_triangle(self.origin, intercept, _upper(stacked))
 
+    def outputs(self, chosen: slice) -> "QRFactor":
+        """Of only those targets."""
+        y_mean, residual_ss = self.y_mean[chosen], self.residual_ss[chosen]
+        return replace(self, y_mean=y_mean, QY=self.QY[:, chosen], residual_ss=residual_ss)
+
     def rss(self, coefficients: Array) -> Array:
         misfit: Array = np.square(self.QY - self.R @ coefficients).sum(axis=0)
-        return misfit + self.leftover
+        return misfit + self.residual_ss
 
     def _as_rows(self, origin: Array) -> Array:
         """A few rows of [1, x − origin, y] with the same sums of products as all the real ones."""
         (rank, p), t = self.R.shape, len(self.y_mean)
         mean = np.concatenate([[1], self.origin - origin + self.x_offset, self.y_mean])
         explained = np.hstack([np.zeros((rank, 1)), self.R, self.QY])
-        unexplained = np.hstack([np.zeros((t, 1 + p)), np.diag(np.sqrt(self.leftover))])
+        unexplained = np.hstack([np.zeros((t, 1 + p)), np.diag(np.sqrt(self.residual_ss))])
         return np.vstack([np.sqrt(self.weight) * mean, explained, unexplained])
 
 
 @dataclass(frozen=True)
-class Summary:
+class SufficientStatistics:
     """What a dense ridge model keeps of its rows: enough to add more, or to solve again."""
 
-    factor: Factor
-    unit: Array
+    factor: QRFactor
+    scale: Array
     alphas: Array  # (1, t)
 
 
@@ -67,7 +72,7 @@ def _sizes(scatter: Array, weight: float, origin: Array, offset: Array) -> Array
     return np.where(sizes > 0, require_finite(sizes), 1.0)
 
 
-def _from_gram(problem: Primal) -> Factor | None:
+def _from_gram(problem: LinearProblem) -> QRFactor | None:
     """None if a weak column is not plainly an exact mix of the others, as one-hot levels are."""
     from scipy.linalg import lapack, solve_triangular
 
@@ -91,15 +96,15 @@ def _from_gram(problem: Primal) -> Factor | None:
     QY = solve_triangular(
         upper[:, :rank], moments.xy[kept] / sizes[kept, None], trans="T", check_finite=False
     )
-    return Factor(
+    return QRFactor(
         moments.weight,
         problem.origin,
         moments.x_offset,
         moments.y_mean,
         R=upper[:, np.argsort(order)] * sizes,
         QY=QY,
-        leftover=np.maximum(moments.yy - np.square(QY).sum(axis=0), 0),
-        weakest=float(np.diag(upper).min()),
+        residual_ss=np.maximum(moments.yy - np.square(QY).sum(axis=0), 0),
+        min_pivot=float(np.diag(upper).min()),
     )
 
 
@@ -112,7 +117,7 @@ def _upper(A: Array) -> Array:
     return R
 
 
-def _triangle(problem: Primal) -> Array:
+def _triangle(problem: LinearProblem) -> Array:
     """R of √w∘[1, φ − origin, y]."""
 
     def triangle(X: Features, block: Rows) -> Array:
@@ -127,7 +132,7 @@ def _triangle(problem: Primal) -> Array:
     )
 
 
-def _from_triangle(origin: Array, intercept: bool, triangle: Array) -> Factor:
+def _from_triangle(origin: Array, intercept: bool, triangle: Array) -> QRFactor:
     """Its first row holds the means, and the others the centred rows; pivoting finds the rank."""
     from scipy.linalg import qr
 
@@ -139,13 +144,13 @@ def _from_triangle(origin: Array, intercept: bool, triangle: Array) -> Factor:
     shares = np.abs(np.diag(upper))
     rank = int((shares > DEPENDENT).sum())
     QY = Q[:, :rank].T @ Y
-    return Factor(
+    return QRFactor(
         weight,
         origin,
         mean[:p],
         mean[p:],
         R=upper[:rank, np.argsort(order)] * sizes,
         QY=QY,
-        leftover=require_finite(np.square(Y - Q[:, :rank] @ QY).sum(axis=0)),
-        weakest=float(shares[:rank].min(initial=1)),
+        residual_ss=require_finite(np.square(Y - Q[:, :rank] @ QY).sum(axis=0)),
+        min_pivot=float(shares[:rank].min(initial=1)),
     )

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.learning.arrays import Array, require_finite
-from app.learning.solvers.base import per_output
-from app.learning.solvers.linear.qr import Factor
+from app.learning.solvers.alphas import per_output
+from app.learning.solvers.linear.qr import QRFactor
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class SVD:
     """R/unit = U·diag(σ)·Vᵀ. Every σ is positive, so alpha = 0 gives the minimum norm."""
 
     sigma: Array
@@ -18,9 +18,9 @@ class Spectrum:
     UY: Array  # Uᵀ QᵀY, (rank, t)
 
     @classmethod
-    def of(cls, factor: Factor, unit: Array) -> "Spectrum":
-        U, sigma, V = _decompose(require_finite(factor.R / unit))
-        return cls(sigma, V / unit[:, None], U.T @ factor.QY)
+    def of(cls, factor: QRFactor, scale: Array) -> "SVD":
+        U, sigma, V = _decompose(require_finite(factor.R / scale))
+        return cls(sigma, V / scale[:, None], U.T @ factor.QY)
 
     def coefficients(self, alphas: Array) -> Array:
         """V·diag(σ/(σ² + α))·UᵀY, of shape (p, A·t)."""

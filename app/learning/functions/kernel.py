@@ -1,0 +1,83 @@
+"""A sum of kernels at some centres."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.data.features import Features
+from app.learning.data.sweep import block_rows, each, slices
+from app.learning.functions.base import Function, by_target
+from app.learning.input_maps.base import InputMap
+from app.learning.kernels import Kernel, Stationary
+
+TILE = 312  # a side of a block of kernel values: it stays in L2, yet pays for taking the GIL
+UNSCALED: dict[str, Any] = {"origin": [], "unit": []}
+
+
+@dataclass(frozen=True)
+class KernelFunction(Function):
+    """intercept + Σⱼ cⱼ·k(z, centreⱼ)."""
+
+    kernel: Kernel
+    centres: Array
+
+    def __call__(self, Z: Features) -> Array:
+        values = np.zeros((len(Z), self.n_outputs))
+        for centres, K in self._tiles(Z):
+            values += K @ self.coefficients[centres]
+        return values + self.intercept
+
+    @property
+    def work_per_row(self) -> int:
+        return int(self.centres.size + 20 * self.coefficients.size)
+
+    def block_rows(self, width: int) -> int:
+        return block_rows(max(len(self.centres), width), at_least=TILE)
+
+    def nearness(self, Z: Features, unseen: bool = False) -> Array | None:
+        if not isinstance(self.kernel, Stationary):
+            return None
+        nearest = np.zeros(len(Z))
+        for _, K in self._tiles(Z):
+            if unseen and K.max() >= 1:
+                K[K >= 1] = 0
+            np.maximum(nearest, K.max(axis=1), out=nearest)
+        return nearest
+
+    def export(self, input_map: InputMap, names: list[str]) -> dict[str, Any]:
+        kernel = {"name": self.kernel.name, **asdict(self.kernel)}
+        return self.summary(input_map, names) | {
+            "basis": kernel | UNSCALED | input_map.export(),
+            "centers": np.ascontiguousarray(input_map.exported_centres(self.centres)),
+            "dual_coefficients": by_target(self.coefficients),
+        }
+
+    @cached_property
+    def _right(self) -> Array:
+        return prepared_centres(self.kernel, self.centres)
+
+    def _tiles(self, Z: Features) -> Iterator[tuple[slice, Array]]:
+        left = self.kernel.left(Z.dense)
+        for centres in slices(len(self.centres), max(TILE**2 // len(Z), TILE)):
+            yield centres, self.kernel.pair(left, self._right[centres])
+
+
+def prepared_centres(kernel: Kernel, centres: Array) -> Array:
+    # By column, so that each block's transpose is what the matrix product reads fastest.
+    return np.asfortranarray(kernel.right(centres))
+
+
+def kernel_matrix(kernel: Kernel, left: Array, right: Array, dtype: type = np.float64) -> Array:
+    """All kernel values between prepared rows, block by block."""
+    K: Array = np.empty((len(left), len(right)), dtype)
+
+    def fill(rows: slice) -> None:
+        for columns in slices(len(right), 4 * TILE):
+            K[rows, columns] = kernel.pair(left[rows], right[columns])
+
+    each(fill, slices(len(left), block_rows(min(len(right), 4 * TILE))))
+    return K

@@ -1,0 +1,1 @@
+"""Links: from a function's scores to predictions in the user's units."""

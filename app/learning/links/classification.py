@@ -1,0 +1,136 @@
+"""Links for classes: probabilities from one score for each class, or from one for two."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from app.learning import progress
+from app.learning.arrays import Array
+from app.learning.links.base import Link
+from app.learning.losses import log_softmax
+
+ROWS_PER_WEIGHT = 30  # with fewer, a calibration would flatter the rows that it was fitted on
+MAX_TEMPERATURE_SD = 100.0  # of its prior: only scores that are all but constant feel it
+
+
+@dataclass(frozen=True)
+class Classifier(Link):
+    """Gives 1 to the class of highest score: a link without probabilities."""
+
+    name = "highest_score"
+
+    def __call__(self, scores: Array) -> Array:
+        by_class = _by_class(scores)
+        chosen: Array = by_class.argmax(axis=-1)[..., None] == np.arange(by_class.shape[-1])
+        return chosen.astype(float)
+
+
+@dataclass(frozen=True)
+class Softmax(Classifier):
+    """softmax(scores). One score s stands for the two scores −s/2 and s/2."""
+
+    name = "softmax"
+
+    def __call__(self, scores: Array) -> Array:
+        probabilities: Array = np.exp(log_softmax(self.logits(scores)))
+        return probabilities
+
+    def logits(self, scores: Array) -> Array:
+        return _by_class(scores)
+
+
+@dataclass(frozen=True)
+class CalibratedSoftmax(Softmax):
+    """softmax(scores·weights + bias): a multinomial logistic fit on out-of-sample scores.
+
+    Least-squares scores rank well but decide badly: they miss rare classes and mask middle ones.
+    """
+
+    name, needs_calibration = "calibrated_softmax", True
+    weights: Array  # a matrix, or only its diagonal
+    bias: Array
+
+    @classmethod
+    def of(cls, n_classes: int) -> Self:
+        return cls(np.ones(n_classes), np.zeros(n_classes))
+
+    def logits(self, scores: Array) -> Array:
+        logits: Array = _times(_by_class(scores), self.weights) + self.bias
+        return logits
+
+    def calibrated(self, scores: Array, Y: Array, w: Array) -> Self:
+        """One temperature first. Where rows suffice, each weight may then stray by as much."""
+        S, w = _by_class(scores), w / w.mean()
+        (n, k), centre = S.shape, w @ S / w.sum()
+        unit = float(np.sqrt(np.square(S - centre).mean())) + 1 / MAX_TEMPERATURE_SD
+        S, targets = (S - centre) / unit, _smoothed_targets(class_of(Y), w, k)
+        bias = np.log(w @ targets)
+        # Left-out scores lean against their own labels, which a negative temperature would exploit.
+        weights, bias = _fit(S, targets, w, np.zeros(1), bias, MAX_TEMPERATURE_SD * unit, least=0)
+        temperature, weights = float(weights[0]), np.full(k, weights[0])
+        if k > 2 and temperature > 0 and n >= ROWS_PER_WEIGHT * k:
+            start = np.diag(weights) if n >= ROWS_PER_WEIGHT * k * (k - 1) else weights
+            weights, bias = _fit(S, targets, w, start, bias, temperature)
+        return type(self)(weights / unit, bias - _times(centre, weights) / unit)
+
+    def pooled(self, other: Self, share: float) -> Self:
+        mine, theirs = self.weights, other.weights
+        if mine.ndim != theirs.ndim:
+            mine, theirs = (np.diag(each) if each.ndim == 1 else each for each in (mine, theirs))
+        return type(self)(
+            mine + share * (theirs - mine), self.bias + share * (other.bias - self.bias)
+        )
+
+
+def class_of(Y: Array) -> Array:
+    """The index of each row's class, from its ±1 targets."""
+    return Y.argmax(axis=-1) if Y.shape[-1] > 1 else (Y[..., 0] > 0).astype(np.intp)
+
+
+def _by_class(scores: Array) -> Array:
+    return scores * (-0.5, 0.5) if scores.shape[-1] == 1 else scores
+
+
+def _times(scores: Array, weights: Array) -> Array:
+    return scores @ weights if weights.ndim == 2 else scores * weights
+
+
+def _smoothed_targets(classes: Array, w: Array, k: int) -> Array:
+    """Platt's: a class of m rows gives up 1/(m + 2), so separable classes keep finite odds."""
+    doubt = (1 / (np.bincount(classes, w, k) + 2))[classes, None]
+    return np.where(classes[:, None] == np.arange(k), 1 - doubt, doubt / (k - 1))
+
+
+def _fit(
+    S: Array,
+    targets: Array,
+    w: Array,
+    start: Array,
+    bias: Array,
+    prior_sd: float,
+    least: float | None = None,
+) -> tuple[Array, Array]:
+    """The weights, of the shape of `start` and with a normal prior about it, and the bias."""
+    from scipy.optimize import minimize
+
+    # Classes first, so that sums over them add whole rows of memory.
+    S, weighted = np.ascontiguousarray(S.T), np.ascontiguousarray(targets.T) * w
+
+    def objective(point: Array) -> tuple[float, Array]:
+        progress.advance()
+        weights, bias = point[: start.size].reshape(start.shape), point[start.size :]
+        log_p = log_softmax(_times(S.T, weights) + bias).T
+        slope = np.exp(log_p) * w - weighted
+        by_weight = S @ slope.T if start.ndim == 2 else np.vecdot(S, slope)
+        strays = (weights - start).ravel() / prior_sd
+        by_weight = by_weight.reshape(start.size, -1).sum(axis=1) + strays / prior_sd
+        value = strays @ strays / 2 - np.einsum("ij,ij->", weighted, log_p)
+        return value / len(w), np.append(by_weight, slope.sum(axis=1)) / len(w)
+
+    bounds = [(least, None)] * start.size + [(None, None)] * len(bias)
+    limits = {"maxiter": 200, "ftol": 1e-11, "gtol": 1e-7}
+    point = minimize(
+        objective, np.append(start, bias), (), "L-BFGS-B", True, bounds=bounds, options=limits
+    ).x
+    return point[: start.size].reshape(start.shape), point[start.size :]

@@ -1,0 +1,263 @@
+"""Any smooth loss, by Newton's method around a solver of weighted least squares.
+
+With g and h half the loss's gradient and curvature at the scores s, a step is the ridge fit to
+s − g/h under the weights w·h, one output at a time. That fit's leave-one-out scores approximate
+the loss's own. Where h is not the whole Hessian (Huber, and classes, which are coupled) steps
+shrink only by a constant factor, and Anderson mixing of the last few restores the pace.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from app.learning import progress
+from app.learning.arrays import Array
+from app.learning.data.features import Features
+from app.learning.data.rows import Rows, Source
+from app.learning.functions.base import DecisionFunction, Function
+from app.learning.losses import Loss, Squared
+from app.learning.solvers.alphas import grid_around, per_output
+from app.learning.solvers.base import P, RowScores, Settings, Shape, Solution, Solver
+
+MAX_STEPS = 200
+MIXED_STEPS = 12
+PROBED_ROWS = 2000  # on which the size of a step is measured
+WARM_START_ROWS = 40_000  # a fit to so many is within two steps of the fit to any more
+LEAST_CURVATURE = 1e-9  # of the typical one: a row's weight may vanish, but not its pull
+ACCEPTED_STEP = 1e-4  # in units of the noise
+BLOCK = 1 << 15
+
+
+def make_solver(kind: type[Solver[P]], problem: P, settings: Settings) -> Solver[P]:
+    is_own = problem.loss.name in kind.losses
+    return kind(problem, settings) if is_own else Newton(problem, settings, kind)
+
+
+def supports(kind: type[Solver[Any]], loss: type[Loss]) -> bool:
+    return loss.name in kind.losses or (loss.is_smooth and kind.serves_newton)
+
+
+@dataclass(frozen=True)
+class _Iterate:
+    function: Function
+    scored: Source  # the rows, with their scores beside their targets
+    objective: float
+
+
+class Newton(Solver[P]):
+    def __init__(self, problem: P, settings: Settings, inner: type[Solver[P]]) -> None:
+        super().__init__(problem, settings)
+        self.name = inner.name
+        self.inner, rows, loss = inner, problem.rows, problem.loss
+        self._fits: dict[tuple[float, ...], Solution] = {}  # by alphas, to start from
+        probe = rows[:: -(-len(rows) // PROBED_ROWS)] if isinstance(rows, Rows) else rows.preview
+        constant = np.broadcast_to(loss.best_constant(probe.Y, probe.w), probe.Y.shape)
+        self._probe, self._constant = probe, constant[0] * problem.intercept
+        self._curvature = np.maximum(loss.derivatives(probe.Y, constant)[1].mean(axis=0), 1e-9)
+        # An objective below this counts as a perfect fit.
+        self._negligible = 1e-6 * (probe.w @ loss.value(probe.Y, constant)).sum() + 1e-9
+
+    @classmethod
+    def memory(cls, shape: Shape, settings: Settings) -> int:
+        """Beyond the inner solver's: scores, derivatives and trial steps for each output."""
+        return 80 * shape.n_rows * shape.n_targets
+
+    @property
+    def typical_alpha(self) -> float:
+        few = self.inner(self.problem.on(self._probe), self.settings)
+        return few.typical_alpha * float(self._curvature.mean())
+
+    @property
+    def is_approximate(self) -> bool:
+        return self._unweighted.is_approximate
+
+    def squared_norm(self, function: Function) -> Array:
+        return self._unweighted.squared_norm(function)
+
+    def alphas_around(self, hint: float) -> Array:
+        return grid_around(hint * float(self._curvature.mean()), ratio=4, each_side=1)
+
+    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
+        fits = {alpha: self._fit(alpha, low_precision) for alpha in self._largest_first(alphas)}
+        first, *others = (fits[alpha] for alpha in self._by_row(alphas))
+        return Solution(
+            first.function.beside([other.function for other in others]),
+            np.concatenate([each.squared_norm for each in (first, *others)]),
+            rank=first.rank,
+            iterations=sum(each.iterations or 0 for each in fits.values()),
+            converged=all(each.converged for each in fits.values()),
+        )
+
+    def leave_one_out(self, alphas: Array) -> RowScores:
+        by_alpha, size = {}, BLOCK
+        for alpha in self._largest_first(alphas):
+            score = self._scorer(self._fit(alpha, low_precision=True).function)
+            scored, outputs = self.problem.rows.map(score), []
+            for k, own in enumerate(alpha):
+                left_out = self._weighted(scored, k).leave_one_out(np.array([[own]]))
+                outputs.append((self._working(k), left_out.of_block))
+                size = min(size, left_out.block_rows)
+            by_alpha[alpha] = score, outputs
+        parts = [by_alpha[alpha] for alpha in self._by_row(alphas)]
+
+        def of_block(block: Rows) -> Array:
+            scored = ((score(block), outputs) for score, outputs in parts)
+            return np.hstack([of(work(rows)) for rows, outputs in scored for work, of in outputs])
+
+        return RowScores(of_block, size)
+
+    def _by_row(self, alphas: Array) -> list[tuple[float, ...]]:
+        return list(map(tuple, per_output(alphas, self.problem.n_targets).reshape(len(alphas), -1)))
+
+    def _largest_first(self, alphas: Array) -> list[tuple[float, ...]]:
+        """A smoother fit is a safe start for a rougher one."""
+        return sorted(set(self._by_row(alphas)), reverse=True)
+
+    def _fit(self, alphas: tuple[float, ...], low_precision: bool) -> Solution:
+        if not (low_precision and alphas in self._fits):
+            tol = self.settings.tolerance(1e-2 if low_precision else 1e-8)
+            self._fits[alphas] = self._minimise(np.array(alphas), tol)
+        return self._fits[alphas]
+
+    def _minimise(self, alpha: Array, tol: float) -> Solution:
+        now, mixer = self._start(alpha), _Anderson()
+        last_size, converged, steps = 0.0, False, 0
+        while not converged and steps < MAX_STEPS:
+            progress.advance()
+            steps += 1
+            goal, rank = self._step(now.scored, alpha, low_precision=tol > 1e-4)
+            if self.problem.loss.couples_outputs and (k := len(alpha)) > 1:
+                # Each class's step does a part of the others' work too.
+                goal = _combined([now.function, goal], np.array([1 / k, 1 - 1 / k]))
+            change = self._probed(goal) - self._probed(now.function)
+            size = self._size(change, now)
+            shrinkage, last_size = size / last_size if last_size else 1.0, size
+            mixed = mixer.mixed(goal, change)
+            after = self._at(mixed, alpha) if mixed and shrinkage > 0.1 else None
+            if after is None or not _descends(now, after):
+                after = self._backtracked(now, goal, alpha)
+            gain = (now.objective - after.objective) / max(now.objective, self._negligible)
+            # What is left after this step, if the steps go on shrinking as they have.
+            left = min(shrinkage / max(1 - shrinkage, 0.1), 10)
+            converged = size * left <= tol and gain * min(left, 1) ** 2 <= max(tol**2, 1e-12)
+            if after is now:  # The inner solver has no more digits to give.
+                converged = size <= max(tol, ACCEPTED_STEP)
+                break
+            now = after
+        norm = self.squared_norm(now.function)
+        return Solution(now.function, norm, rank=rank, iterations=steps, converged=converged)
+
+    def _start(self, alpha: Array) -> _Iterate:
+        """At the nearest alpha solved so far; else one step from a sample's fit or a constant."""
+        problem, rows = self.problem, self.problem.rows
+        if self._fits:
+            logs = np.log(alpha + 1e-300)
+            nearest = min(self._fits, key=lambda a: np.abs(np.log(np.add(a, 1e-300)) - logs).sum())
+            return self._at(self._fits[nearest].function, alpha)
+        score = partial(_with_scores, partial(_constant_scores, self._constant))
+        if isinstance(rows, Rows) and (stride := len(rows) // WARM_START_ROWS) > 3:
+            few = Newton(problem.on(rows[::stride]), self.settings, self.inner)
+            score = self._scorer(few.solve(alpha[None] / stride, low_precision=True).function)
+        goal, _ = self._step(rows.map(score), alpha, low_precision=True)
+        constant = self._at(goal.with_parameters(0 * goal.coefficients, self._constant), alpha)
+        return self._backtracked(constant, goal, alpha)
+
+    def _step(
+        self, scored: Source, alpha: Array, low_precision: bool
+    ) -> tuple[Function, int | None]:
+        first, *others = (
+            self._weighted(scored, k).solve(np.array([[own]]), low_precision)
+            for k, own in enumerate(alpha)
+        )
+        goal = first.function.beside([other.function for other in others])
+        if self.problem.loss.couples_outputs and others:  # Only their differences count.
+            parts = (
+                p - p.mean(axis=-1, keepdims=True) for p in (goal.coefficients, goal.intercept)
+            )
+            goal = goal.with_parameters(*parts)
+        return goal, first.rank
+
+    def _backtracked(self, now: _Iterate, goal: Function, alpha: Array) -> _Iterate:
+        for length in 0.5 ** np.arange(20):
+            after = self._at(_combined([now.function, goal], np.array([1 - length, length])), alpha)
+            if _descends(now, after):
+                return after
+        return now
+
+    def _at(self, function: Function, alpha: Array) -> _Iterate:
+        scored, loss = self.problem.rows.map(self._scorer(function)), self.problem.loss
+        total = scored.sweep(lambda rows: (rows.w @ loss.value(*np.hsplit(rows.Y, 2))).sum(), BLOCK)
+        return _Iterate(function, scored, total + alpha @ self.squared_norm(function))
+
+    @cached_property
+    def _unweighted(self) -> Solver[P]:
+        return self.inner(self.problem, self.settings)
+
+    def _scorer(self, function: Function) -> partial[Rows]:
+        return partial(_with_scores, DecisionFunction(self.problem.input_map, function))
+
+    def _working(self, output: int) -> partial[Rows]:
+        least = LEAST_CURVATURE * self._curvature[output]
+        return partial(_working_rows, self.problem.loss, output, least)
+
+    def _weighted(self, scored: Source, output: int) -> Solver[P]:
+        rows = scored.map(self._working(output))
+        return self.inner(replace(self.problem, rows=rows, loss=Squared()), self.settings)
+
+    def _probed(self, function: Function) -> Array:
+        return DecisionFunction(self.problem.input_map, function)(self._probe.X)
+
+    def _size(self, change: Array, now: _Iterate) -> float:
+        """In units of the noise, for which the objective stands."""
+        rows = self._probe
+        noise = max(now.objective, self._negligible) / len(self.problem.rows) / rows.w.mean()
+        return float(np.sqrt((np.square(change) * self._curvature).mean() / noise))
+
+
+class _Anderson:
+    """The mix of the last few goals whose changes would cancel best."""
+
+    def __init__(self) -> None:
+        self._goals: list[Function] = []
+        self._changes: list[Array] = []
+
+    def mixed(self, goal: Function, change: Array) -> Function | None:
+        self._goals = [*self._goals[-MIXED_STEPS:], goal]
+        self._changes = [*self._changes[-MIXED_STEPS:], change.ravel()]
+        if len(self._goals) < 3 or not np.isfinite(self._changes).all():
+            return None
+        differences = np.array(self._changes[:-1]) - self._changes[-1]
+        shares = np.linalg.lstsq(differences.T, -self._changes[-1], rcond=1e-10)[0]
+        return _combined(self._goals, np.append(shares, 1 - shares.sum()))
+
+
+def _descends(before: _Iterate, after: _Iterate) -> bool:
+    """Near the optimum, rounding hides what a step gains."""
+    return after.objective <= before.objective * (1 + 1e-13)
+
+
+def _combined(functions: list[Function], shares: Array) -> Function:
+    return functions[0].with_parameters(
+        np.tensordot(shares, [f.coefficients for f in functions], 1),
+        np.tensordot(shares, [f.intercept for f in functions], 1),
+    )
+
+
+def _constant_scores(constant: Array, X: Features) -> Array:
+    return np.broadcast_to(constant, (len(X), len(constant)))
+
+
+def _with_scores(decide: Callable[[Features], Array], rows: Rows) -> Rows:
+    return replace(rows, Y=np.hstack([rows.Y, decide(rows.X)]))
+
+
+def _working_rows(loss: Loss, output: int, least_curvature: float, scored: Rows) -> Rows:
+    Y, scores = np.hsplit(scored.Y, 2)
+    gradient, curvature = (part[:, output] for part in loss.derivatives(Y, scores))
+    curvature = np.maximum(curvature, least_curvature)
+    return replace(
+        scored, Y=(scores[:, output] - gradient / curvature)[:, None], w=scored.w * curvature
+    )

@@ -1,0 +1,99 @@
+"""The loss and the links that a request's options and targets call for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.links.classification import CalibratedSoftmax, Softmax
+from app.learning.links.regression import BoxCox, Exponential, Identity
+from app.learning.losses import LOSSES, Huber, Loss, Squared
+from app.learning.selection.candidate import Candidate, Variant
+from app.training.data.training_data import TrainingData, as_option, by_target
+
+ZERO_SHIFT = 0.1  # of the mean: added to a target that reaches 0, so that it has a logarithm
+POWERS_TRIED = (0.0, 0.25, 0.5, 0.75, 1.0)
+HUBER_EFFICIENCY = 1.345 / 0.6745  # δ over the median |residual|: 95% as efficient on normal noise
+HUBER_ROWS, HUBER_ROUNDS = 400, 3  # of the fits from which δ is found
+
+
+def loss_of(data: TrainingData, name: str | None = None) -> Loss:
+    """A Huber loss whose delta is left open gets it from `with_tuned_loss`."""
+    options = data.options
+    if (name := name or options.loss or "squared") != "huber":
+        return LOSSES[name]()
+    return Huber(by_target(options.huber_delta or np.inf, data.targets.names, "huber_delta"))
+
+
+def variants_of(data: TrainingData, loss: Loss, tuned_power: float | None = None) -> list[Variant]:
+    """With `tuned_power`, and no transform asked for, validation decides between it and none."""
+    options, named = data.options, dict[str, object](loss=loss.name)
+    if classes := data.targets.classes:
+        is_logistic = loss.name == "logistic"
+        return [Variant(Softmax() if is_logistic else CalibratedSoftmax.of(len(classes)), named)]
+    if loss.name == "poisson":
+        return [Variant(Exponential(), named)]
+    transform, t = options.target_transform, len(data.targets.names)
+    floor = np.where(data.never_negative, 0.0, -np.inf)
+    is_floored = options.keeps_sign and bool(data.never_negative.any())
+    if is_floored or options.nonnegative is not None:
+        named["nonnegative"] = is_floored
+    if transform in ("log", "log1p"):
+        shift = np.full(t, float(transform == "log1p"))
+        link = BoxCox.of(np.zeros(t), shift, np.maximum(floor, -shift), loss.name == "squared")
+        return [Variant(link, named)]
+    plain = Variant(Identity(floor if is_floored else None), named)
+    if transform == "power":
+        given = tuned_power if options.target_power is None else options.target_power
+        return [
+            _power(data, loss, each, named) for each in (POWERS_TRIED if given is None else [given])
+        ]
+    if transform is None and options.learns_input_map:
+        plain = replace(plain, params=named | {"target_transform": "none"})
+        return [plain] + ([] if tuned_power is None else [_power(data, loss, tuned_power, named)])
+    return [plain]
+
+
+def power_shift(data: TrainingData) -> Array | None:
+    """By target; None if a Box–Cox transform does not apply."""
+    seen = data.overview
+    if not data.never_negative.all():
+        return None
+    mean = seen.target_sum / seen.weight
+    return np.where(seen.least_target > 0, 0, np.where(mean > 0, ZERO_SHIFT * mean, 1))
+
+
+def with_tuned_loss(candidate: Candidate, data: TrainingData) -> Candidate:
+    """Sets Huber's δ from the leave-one-out residuals of a sample, which grow robust in turns."""
+    if not isinstance(loss := candidate.problem.loss, Huber):
+        return candidate
+    if data.options.huber_delta is None:
+        rows = data.rows.sample(max(HUBER_ROWS, min(5 * data.encoder.n_features, 5 * HUBER_ROWS)))
+        residuals = rows.Y - np.median(rows.Y, axis=0)
+        least = 1e-9 * np.abs(residuals).max(axis=0) + 1e-150
+        for _ in range(HUBER_ROUNDS if len(rows) > 2 else 0):
+            trying = replace(candidate.problem, loss=Huber(_delta(residuals, least)))
+            solver = replace(candidate, problem=trying).solver(rows, candidate.spectral_type)
+            alphas = solver.alpha_grid()[::2, None]
+            scores = solver.leave_one_out(alphas).of_block(rows).reshape(len(rows), len(alphas), -1)
+            errors = rows.Y[:, None] - scores
+            best = np.nan_to_num(np.median(np.abs(errors), axis=0), nan=np.inf).argmin(axis=0)
+            residuals = np.take_along_axis(errors, best[None, None], axis=1)[:, 0]
+        loss = Huber(_delta(residuals, least))
+    params = candidate.params | {"huber_delta": as_option(loss.huber_delta, data.targets.names)}
+    return replace(candidate, problem=replace(candidate.problem, loss=loss), params=params)
+
+
+def _delta(residuals: Array, least: Array) -> Array:
+    """Where over half of the residuals are 0, as with many zero targets, their mean stands in."""
+    sizes = np.abs(residuals)
+    typical = np.maximum(np.median(sizes, axis=0), sizes.mean(axis=0) / 1000)
+    delta: Array = np.maximum(HUBER_EFFICIENCY * typical, least)
+    return delta
+
+
+def _power(data: TrainingData, loss: Loss, power: float, named: dict[str, object]) -> Variant:
+    shift = power_shift(data)
+    assert shift is not None
+    link = BoxCox.of(np.full(len(shift), power), shift, 0 * shift, isinstance(loss, Squared))
+    return Variant(link, named | {"target_transform": "power", "target_power": power})
