@@ -1,4 +1,8 @@
-"""Ridge on the encoder's features, against scikit-learn's usual pipeline, on held-out rows."""
+"""The encoder's features against those of scikit-learn's usual pipeline, on held-out rows.
+
+scikit-learn's ridge is fitted on both, so that only the features differ. These tests say nothing
+of the service's own solvers and tuning, which `benchmarks/accuracy.py` compares.
+"""
 
 import gzip
 import io
@@ -67,7 +71,7 @@ def peer_predictions(frame, y, train, test):
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_ridge_is_within_two_percent_of_the_usual_pipeline(shared_data, name):
+def test_the_features_predict_within_two_percent_of_the_usual_ones(shared_data, name):
     content = (shared_data / "tables" / name).read_bytes()
     content = gzip.decompress(content) if name.endswith(".gz") else content
     table = from_csv(content)
@@ -82,7 +86,7 @@ def test_ridge_is_within_two_percent_of_the_usual_pipeline(shared_data, name):
     assert np.linalg.norm(ours) <= 1.02 * np.linalg.norm(theirs)
 
 
-def test_spam_is_told_from_ham(shared_data):
+def test_the_ngrams_tell_spam_from_ham(shared_data):
     table = from_csv((shared_data / "tables/sms_spam.csv").read_bytes())
     y = Targets.fit(table, ["type"], None).encode(table)[:, 0]
     n_wrong = 0

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from app.registry.migrations.format_1_tables import migrate
 from app.registry.schema import CODEC
 from app.tables.encoding.encoder import Encoder, infer_schema, survey
 from tests.tables.formats import features, fit, from_json, houses, in_every_format, records, seeded
@@ -102,3 +103,21 @@ def test_one_row_at_a_time_equals_all_at_once():
     singly = np.vstack([features(encoder, from_json([row])) for row in records(columns)])
     assert_array_equal(singly, features(encoder, from_json(columns)))
     assert encoder.encode(from_json(records(columns)[:2]), shortcut=True).sparse is None
+
+
+def test_format_1_keeps_its_order_of_features_and_its_utc():
+    """It put the trends of all dates before their waves."""
+    old = {
+        "columns": [["a", "date"], ["b", "date"]],
+        "means": np.zeros(2),
+        "calendars": [[["week", 1]], [["day", 1]]],
+        "matrix_width": None,
+    } | dict.fromkeys(
+        ["decimals", "date_formats", "notices", "levels", "frequencies", "occasions", "texts"], ()
+    )
+    targets = {"names": ["y"], "classes": None, "decimals": []}
+    encoder = CODEC.decode(migrate({"encoder": old, "targets": targets})["encoder"])
+    assert encoder.feature_names[:3] == ["a:trend", "b:trend", "a:week_sin1"]
+    table = from_json([{"a": "1970-01-08", "b": "1970-01-02T08:00+02:00"}])
+    for shortcut in (True, False):
+        assert_allclose(encoder.encode(table, shortcut).dense, [[7, 1.25, 0, 1, 1, 0]], atol=1e-12)

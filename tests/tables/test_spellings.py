@@ -94,7 +94,14 @@ def test_two_currencies_are_refused():
 def test_dropped_percent_signs_are_told_in_training_and_after():
     signed, plain = from_json({"a": ["12%", "7%"]}), from_json({"a": [0.12, 0.07]})
     assert codes(fit(signed).notices) == ["percent_signs"]
-    assert codes(fit(plain).encode(signed).notices) == ["percent_signs", "outside_training_range"]
+    assert codes(fit(plain).encode(signed).notices) == ["percent_signs"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "value"), [(["9%", "0.5%"], 12), ([9, 15], 12), ([0.09, 0.15], 0.12)]
+)
+def test_a_percentage_takes_the_scale_of_training(trained, value):
+    assert features(fit(from_json({"a": trained})), from_json([{"a": "12%"}])).item() == value
 
 
 def test_an_open_date_order_names_the_option():

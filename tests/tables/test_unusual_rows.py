@@ -85,3 +85,11 @@ def test_partitions_give_the_profile_of_the_whole(n, tolerance):
 def test_quantiles_are_weighted():
     (column,) = fit(from_json({"a": [1, 2, 3, None]}), [1, 8, 1, 10.0]).describe()
     assert (column["quantiles"], column["missing"]) == ([1, 1, *[2] * 8, 3], 0.5)
+
+
+def test_rows_that_were_learned_later_are_usual():
+    encoder = fit(from_json(houses()))
+    later = from_json([ORDINARY | {"sold": "2031-01-01", "rooms": 12}])
+    widened = encoder.widened(encoder.encode(later).dense)
+    assert widened.encode(later).unusual is None
+    assert widened.encode(from_json([ORDINARY | {"area": 20_000}])).unusual.tolist() == [True]

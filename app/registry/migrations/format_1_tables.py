@@ -97,7 +97,7 @@ def _dense_order(old: Plain) -> list[int] | None:
 
 def _reader(decimal: str | None) -> Plain:
     """A workbook's cell that showed 12% was read as 0.12."""
-    return {"type": "NumberReader", "decimal": decimal, "sheet_percent": 0.01}
+    return {"type": "NumberReader", "decimal": decimal, "sheet_shares": True}
 
 
 def _names(old: Plain, kind: str) -> list[str]:

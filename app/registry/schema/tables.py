@@ -17,7 +17,7 @@ LAYOUTS = [
     ),
     layout("Targets", Targets, "names", "classes", "readers", "missing"),
     layout(
-        "NumberReader", NumberReader, "decimal", "unit", "duration", "sheet_percent", "substitutes"
+        "NumberReader", NumberReader, "decimal", "unit", "duration", "sheet_shares", "substitutes"
     ),
     layout("DateReader", DateReader, "date_format", "time_of_day", "durations_from"),
     layout("Cycle", Cycle, "cycle", "period", "step", "harmonics"),

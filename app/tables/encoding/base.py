@@ -82,6 +82,9 @@ class ColumnEncoder(Protocol):
     ) -> Sequence[Statistics]:
         """Of all the columns of this type: one each, or one for all."""
 
+    @property
+    def columns(self) -> list[str]: ...
+
     def feature_names(self) -> FeatureNames: ...
 
     def encode(self, batch: Batch, output: Output) -> None: ...

@@ -34,6 +34,10 @@ class BooleanEncoder:
         blocks = ((name, _read(batch.column(name))[:, None].copy()) for name in columns)
         return [BooleanSurvey(name, NumberStatistics.of(b, True, weights)) for name, b in blocks]
 
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
     def feature_names(self) -> FeatureNames:
         return FeatureNames([(self.column, "")])
 

@@ -48,6 +48,10 @@ class CategoryEncoder:
     ) -> list[LevelCounts]:
         return [LevelCounts.of(name, batch.column(name), weights) for name in columns]
 
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
     def feature_names(self) -> FeatureNames:
         names = [(self.column, f"={level or '(missing)'}") for level in self.levels]
         return FeatureNames(sparse=names)

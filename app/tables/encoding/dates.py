@@ -46,6 +46,10 @@ class DateEncoder:
     ) -> list[DateSurvey]:
         return [DateSurvey.of(name, batch.column(name), readers[name], weights) for name in columns]
 
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
     def feature_names(self) -> FeatureNames:
         dense = [":trend", *(label for cycle in self.cycles for label in cycle.labels)]
         moments = (np.array(self.shared_dates) * 1e3).astype(np.int64).astype("datetime64[ms]")

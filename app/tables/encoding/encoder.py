@@ -12,20 +12,18 @@ import numpy as np
 
 from app.errors import Notice
 from app.tables.encoding.base import Cells, ColumnEncoder, Flags, Output
-from app.tables.encoding.dates import DateEncoder
 from app.tables.encoding.encoded import Encoded
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.numbers import NumberEncoder
 from app.tables.encoding.schema import Schema, infer_schema, locate
 from app.tables.encoding.sparse import VALUE_BYTES, SparseFeatures
 from app.tables.encoding.survey import Survey, survey, weighted_rows
-from app.tables.encoding.text import TextEncoder
 from app.tables.options import ColumnType
 from app.tables.parsing.cells import Floats, quote_list
 from app.tables.parsing.missing import marks_of
 from app.tables.parsing.type_inference import Kind
 from app.tables.stores import ListStore
-from app.tables.table import Reader, Table
+from app.tables.table import Table
 
 __all__ = ["Encoded", "Encoder", "Schema", "Survey", "infer_schema", "survey"]
 
@@ -63,8 +61,7 @@ class Encoder:
         starts = accumulate((len(each.sparse) for each in names), initial=self.n_dense)
         self._steps = [(part.encode_row, next(starts)) for part in self.parts]
         self._marked = frozenset(marks_of(tuple(self.missing or ())).numbers)
-        has_text = any(isinstance(part, TextEncoder) for part in self.parts)
-        self._few_rows = 0 if has_text else min(_FEW_ROWS, _FEW_VALUES // max(len(labels), 1))
+        self._few_rows = min(_FEW_ROWS, _FEW_VALUES // max(len(labels), 1))
         only = self.parts[0] if len(self.parts) == 1 and not self._marked else None
         self._matrix = only if isinstance(only, NumberEncoder) and only.is_plain else None
 
@@ -79,7 +76,7 @@ class Encoder:
     def from_survey(cls, seen: Survey) -> Encoder:
         schema, findings = seen.schema, Findings()
         parts = [part for each in seen.statistics if (part := each.encoder(findings))]
-        kept = {name for part in parts for name in _columns_of(part)}
+        kept = {name for part in parts for name in part.columns}
         if empty := [name for name in schema.kinds if name not in kept]:
             findings.notices.append(
                 Notice("empty_column", f"Left out as empty: {quote_list(empty)}.")
@@ -88,32 +85,32 @@ class Encoder:
         notices = schema.notices + findings.report()
         return cls(kinds, parts, schema.matrix_width, schema.missing, notices)
 
-    @property
-    def readers(self) -> dict[str, Reader]:
-        """How the cells of its columns are read, where that is not plain."""
-        readers: dict[str, Reader] = {}
-        for part in self.parts:
-            if isinstance(part, NumberEncoder):
-                readers |= part.readers
-            elif isinstance(part, DateEncoder):
-                readers[part.column] = part.reader
-        return readers
-
     @cached_property
     def _turns(self) -> dict[str, int]:
         """The order in which the columns are encoded, and so are named in notices."""
-        names = (name for part in self.parts for name in _columns_of(part))
-        return {name: turn for turn, name in enumerate(dict.fromkeys(names))}
+        names = (name for part in self.parts for name in part.columns)
+        return {name: turn for turn, name in enumerate(names)}
 
     def without(self, names: Collection[str]) -> Encoder:
         """Less these text columns. The other features keep their order."""
-        parts = [p for p in self.parts if not (isinstance(p, TextEncoder) and p.column in names)]
-        kinds = {
-            name: kind for name, kind in self.columns if not (kind == "text" and name in names)
-        }
+        parts = [part for part in self.parts if not any(name in names for name in part.columns)]
+        kinds = {name: kind for name, kind in self.columns if name not in names}
         has_text = "text" in kinds.values()
         notices = [each for each in self.notices if has_text or each.code != "free_text"]
         return replace(self, kinds=kinds, parts=parts, notices=notices)
+
+    def widened(self, dense: Floats) -> Encoder:
+        """For a model that has also learned rows with these features, which are usual from now."""
+        values, start = dense[:, np.flatnonzero(self.scalable)], 0
+        parts: list[Any] = list(self.parts)
+        for turn, part in enumerate(parts):
+            if profile := getattr(part, "profile", None):
+                stop = start + len(part.columns)
+                parts[turn], start = (
+                    replace(part, profile=profile.widened(values[:, start:stop])),
+                    stop,
+                )
+        return replace(self, parts=parts)
 
     def encode(self, table: Table, shortcut: bool = False, check: bool = True) -> Encoded:
         """With `shortcut`, a few rows come back with their sparse features in `dense`.
@@ -204,8 +201,3 @@ class Encoder:
     ) -> Encoded:
         unknown = {self._positions[name]: rows for name, rows in findings.unknown().items()}
         return Encoded(dense, sparse, findings.report(table.rows), findings.unusual(), unknown)
-
-
-def _columns_of(part: ColumnEncoder) -> list[str]:
-    names = part.feature_names()
-    return [name for name, _ in (*names.dense, *names.sparse[:1])]

@@ -13,23 +13,24 @@ Mask = NDArray[np.bool_]
 Spellings = dict[str, dict[str, str]]  # by column, an example of each spelling
 
 _SHOWN = 5
-_UNITS = "units_in_cells", "Read as numbers in the unit that the cells name: {columns}, as {cell}."
-_DURATIONS = (
-    "durations",
-    "Read as durations: {columns}, as {cell}. They count in seconds, but h:mm in minutes.",
-)
 # The code and message for each spelling of a number that is not plain.
 _SPELLING_NOTICES = {
     "percent": (
         "percent_signs",
         "Percent signs were dropped in {columns}: 12% counts as 12, not 0.12.",
     ),
+    "share": (
+        "percent_signs",
+        "Training had shares in {columns}, so 12% counts as 0.12, not 12.",
+    ),
     "mark": ("missing_marks", "Marks count as empty cells in {columns}, such as {cell}."),
     "magnitude": ("units_in_cells", "Read in full, so that 2K is 2000: {columns}, as {cell}."),
-    "unit": _UNITS,
+    "unit": ("units_in_cells", "Read as numbers in their one unit: {columns}, as {cell}."),
     "feet": ("units_in_cells", "Feet and inches are read as inches: {columns}, as {cell}."),
-    "clock": _DURATIONS,
-    "spans": _DURATIONS,
+    "clock": (
+        "durations",
+        "Read as durations: {columns}, as {cell}. They count in seconds, but h:mm in minutes.",
+    ),
     "limit": ("limit_values", "A limit counts as its number in {columns}, such as {cell}."),
 }
 

@@ -21,7 +21,7 @@ from app.tables.parsing.numbers import EXACT_INTEGERS
 from app.tables.stores import MatrixStore
 
 _NUMBER_TYPES = {float, int, np.float64, np.float32, np.int64, np.int32}
-_ASSUMED = ("percent", "limit")  # the spellings that a prediction still warns of
+_ASSUMED = ("percent", "share", "limit")  # the spellings that a prediction still warns of
 
 
 @dataclass(frozen=True)
@@ -150,20 +150,25 @@ class NumberEncoder:
         return [(name, each.substitutes) for name, each in self.readers.items() if each.substitutes]
 
     def _readers_for(self, batch: Batch) -> dict[str, NumberReader]:
-        """A column that ran from 0 to 1 also takes true and false."""
+        """A column of 0 and 1 also takes true and false, and one of shares takes percentages."""
         readers, numeric = dict(self.readers), batch.table.store.numeric_names
         for position, name in enumerate(self.columns):
             if batch.found[name] not in numeric:
                 reader = readers.setdefault(name, self.default)
-                if self.profile and self._is_binary[position]:
-                    readers[name] = replace(reader, truths=True)
+                if not reader.unit and position in self._within_one:
+                    truths = self._within_one[position]
+                    readers[name] = replace(reader, truths=truths, is_share=True)
         return readers
 
     @cached_property
-    def _is_binary(self) -> list[bool]:
-        assert self.profile
+    def _within_one(self) -> dict[int, bool]:
+        """The columns that lay from -1 to 1, and whether each held only 0 and 1."""
+        if self.profile is None:
+            return {}
         quantiles = self.profile.quantiles
-        return list(((quantiles == 0) | (quantiles == 1)).all(axis=1))
+        positions = np.flatnonzero(np.abs(quantiles).max(axis=1) <= 1).tolist()
+        are_bits = ((quantiles == 0) | (quantiles == 1)).all(axis=1).tolist()
+        return {position: are_bits[position] for position in positions}
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from app.tables.encoding.findings import Mask
 from app.tables.parsing.cells import Floats
 
 LEVELS = np.linspace(0, 1, 11)
+_MARGIN = 0.25  # of the range: a value further past its end is well outside
 _TAIL = 9  # values kept at each end, so that a few typing errors do not widen the range
 _SLAB_VALUES = 2**14  # fit in a core's cache
 _SAMPLED_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 100_000, 16, 4_096
@@ -37,6 +38,17 @@ class Profile:
             return {}
         columns = np.flatnonzero(((ends < low) | (ends > high)).any(axis=0)).tolist()
         return {j: (block[:, j] < low[0, j]) | (block[:, j] > high[0, j]) for j in columns}
+
+    @np.errstate(over="ignore")
+    def widened(self, block: Floats) -> Profile:
+        """With the range of these rows too. The inner quantiles stay."""
+        quantiles, ends = self.quantiles.copy(), np.stack([block.min(axis=0), block.max(axis=0)])
+        low, high = np.minimum(quantiles[:, 0], ends[0]), np.maximum(quantiles[:, -1], ends[1])
+        is_past = np.stack([low < quantiles[:, 0], high > quantiles[:, -1]])
+        quantiles[:, 0], quantiles[:, -1] = low, high
+        past = np.nan_to_num(ends + _MARGIN * np.outer([-1, 1], high - low))
+        wider = np.stack([np.minimum(self.limits[0], past[0]), np.maximum(self.limits[1], past[1])])
+        return replace(self, quantiles=quantiles, limits=np.where(is_past, wider, self.limits))
 
     def describe(self) -> list[dict[str, Any]]:
         rows = zip(
@@ -81,7 +93,7 @@ class Tails:
             np.where(self.values >= fence[..., None], self.values, np.nan), axis=2
         )
         width = -ends.sum(axis=0)
-        ends -= np.where(width > 0, width * (0.25 + 5 / n_filled), 1e-6 * np.abs(ends))
+        ends -= np.where(width > 0, width * (_MARGIN + 5 / n_filled), 1e-6 * np.abs(ends))
         limits: Floats = np.nan_to_num(ends * [[1], [-1]])
         return limits
 

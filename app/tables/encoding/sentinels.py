@@ -8,7 +8,10 @@ from app.tables.parsing.cells import Floats
 _NINES = [float("9" * n + end) for n in range(2, 11) for end in ("", ".9", ".99", ".999")]
 _CODES = [float(code) for n in (3, 4, 5) for code in ("7" * n, "8" * n, "9" * (n - 1) + "8")]
 _LIMITS = [-9, -999.25, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1]
-_WRITTEN = np.array([*_LIMITS, *(sign * value for value in _NINES + _CODES for sign in (1, -1))])
+_FILL_VALUES = [1e20, 1e30, 9.96921e36, 9.969209968386869e36, 3.4028235e38, 3.4028234663852886e38]
+_WRITTEN = np.array(
+    [*_LIMITS, *(sign * value for value in _NINES + _CODES + _FILL_VALUES for sign in (1, -1))]
+)
 SUSPECTS = np.union1d(_WRITTEN, _WRITTEN[np.abs(_WRITTEN) < 1e4].astype(np.float32))
 _FAR = 3  # ranges of the other values
 

@@ -51,6 +51,10 @@ class TextEncoder:
     ) -> list[TextSurvey]:
         return [TextSurvey.of(name, batch.column(name), weights) for name in columns]
 
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
     def feature_names(self) -> FeatureNames:
         return FeatureNames(sparse=[(self.column, f"~{ngram}") for ngram in self.ngrams])
 

@@ -12,6 +12,7 @@ _GAP = re.compile(
     r"[$€£]? ?[-‐–—−]{1,5} ?[€%]?|[._*?…:/]{1,5}|none|nil|missing|undefined|nat|-nan|\\n|\.[a-z]"
     r"|[<(\[](na|null|blank|empty|missing)[>)\]]|n\.? ?a\.?|n[./]? ?d\.?|n\.?/a\.?|k\.a\.|#{2,}"
     r"|#(div/0|value|ref|name|num|null|spill|calc|error|nv|wert|zahl|bezug)[!?]?|err:\d{3}"
+    r"|0000-00-00( 00:00:00)?"
 )
 _REGION_CODES = {"EU", "EMEA", "APAC", "APJ", "LATAM", "ANZ", "MEA"}
 

@@ -18,8 +18,8 @@ _INDEX = (
     r"|row[\W_]?(id|no|nr|num|number|names?)?)"
 )
 _COUNTER = (
-    r"(?i:((s|sl|sr|ser|serial|seq|line|rec|record|obs|case|entry|lfd)[\W_]*)?"
-    r"(no|nr|num|number|n[°º]|№|#)\.?|serial|seq|obs|record|level_0|unnamed[\W_]*0\.\d)"
+    r"(?i:(s|sl|sr|ser|serial|seq|line|rec|record|obs|case|entry|lfd)[\W_]*(no|nr|num|number|#)\.?"
+    r"|(no|nr|n[°º]|№|sn|s/n)\.?|serial|seq|obs|record|level_0|unnamed[\W_]*0\.\d)"
 )
 _CODE = r"(?i:.*(zip|postal|plz|fips|code).*)"
 _TIME = r"(?i:(.*[\W_])?(date|datetime|time|timestamp|ts|epoch|at)([\W_].*)?)|.*[a-z](Date|Time|At)"

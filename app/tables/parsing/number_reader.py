@@ -16,6 +16,7 @@ from app.tables.parsing.numbers import (
     EXACT_INTEGERS,
     SECONDS_IN,
     Quantity,
+    are_of_time,
     is_sign,
     parse_quantity,
 )
@@ -41,7 +42,8 @@ class NumberReader:
     unit: str = ""
     duration: bool = False  # `45 min` is then in seconds, like `0:45:00`
     truths: bool = False  # true and false count as 1 and 0
-    sheet_percent: float = 1.0  # the value of a workbook's cell that shows 1%
+    is_share: bool = False  # 20% is then 0.2, not 20
+    sheet_shares: bool = False  # the same, but only for a workbook's percentage format
     # Values that stand for another, or with None for an empty cell.
     substitutes: dict[float, float | None] = field(default_factory=dict, hash=False)
 
@@ -67,7 +69,8 @@ class NumberReader:
             units[each.unit] += n
         # A word after a few of the numbers is more likely a slip than the unit of all.
         are_worded = 2 * units[""] <= units.total()
-        if are_worded and any(each.spelling in _DURATIONS for each, _ in filled):
+        has_clock = any(each.spelling in _DURATIONS for each, _ in filled)
+        if are_worded and (has_clock or are_of_time(units.keys() - {""})):
             return cls(decimal, "s", duration=True)
         names = sorted(unit for unit in units if unit and (are_worded or is_sign(unit)))
         return cls(decimal, max(names, key=units.__getitem__, default=""))
@@ -166,13 +169,15 @@ def _read_spelled(column: Column, reader: NumberReader) -> tuple[Floats, dict[st
     values = np.array([each.value for each in quantities], dtype=np.float64)
     spellings: dict[str, str] = {}
     for cell, each in zip(map(str, cells), quantities, strict=True):
-        if each.spelling != "plain":
-            spellings[each.spelling] = min(cell, spellings.get(each.spelling, cell))
+        if (spelling := each.spelling) != "plain":
+            spelling = "clock" if reader.duration and spelling in ("unit", "spans") else spelling
+            spellings[spelling] = min(cell, spellings.get(spelling, cell))
         if each.unit == "%":
             spellings["percent"] = ""
-    if column.name in origin.percent_cells and reader.sheet_percent != 1:
-        values[[each.unit == "%" for each in quantities]] *= reader.sheet_percent
-        spellings.pop("percent", None)
+    by_format = reader.sheet_shares and column.name in origin.percent_cells
+    if "percent" in spellings and (reader.is_share or by_format):
+        values[[each.unit == "%" for each in quantities]] /= 100
+        spellings["share"] = spellings.pop("percent")
     return values[codes], spellings
 
 

@@ -1,7 +1,7 @@
 """A number as people write it: `1,234.5`, `(12)`, `7%`, `$250K`, `40.7 kg`, `1:05:09`, `<0.5`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ _UNIT = re.compile(
     rf"(?P<digits>.*?[\d.])\s?(?P<unit>/?{_LETTER}{{1,12}}(?:[./ ·^]{{1,2}}{_LETTER}{{1,8}}){{0,2}}"
     r"(?:(?<=[mst])\^?[23])?)\.?"
 )
+_ORDINAL = re.compile(r"\d+(st|nd|rd|th)", re.IGNORECASE)
 _FEET = re.compile(r"(\d)\s?(?:['’′]|ft)\s?(\d\d?(?:\.\d+)?)\s?(?:[\"”″]|''|in)?")
 _CLOCK = re.compile(
     r"(?:(?P<days>-?\d{1,6}) days?,? \+?|(?P<minus>-))?(?P<digits>\d{1,6}(?::[0-5]\d){1,2})"
@@ -95,7 +96,7 @@ def _with_magnitude(text: str, decimal: str) -> tuple[float, str] | None:
 
 def _with_unit(text: str, decimal: str) -> tuple[float, str] | None:
     parts = _UNIT.fullmatch(text)
-    if not parts or not (read := _plain(parts["digits"], decimal)):
+    if not parts or _ORDINAL.fullmatch(text) or not (read := _plain(parts["digits"], decimal)):
         return None
     unit = re.sub(r"[ .^]", "", parts["unit"])
     if not re.fullmatch(r"[mM](W|Wh|V|J|Pa)", unit):  # where case tells milli from mega
@@ -179,6 +180,11 @@ def is_number(cell: Cell) -> bool:
 def is_sign(unit: str) -> bool:
     """A currency or a percent sign, which any number may carry."""
     return unit == "%" or _CURRENCY_SIGN.fullmatch(unit) is not None
+
+
+def are_of_time(units: Collection[str]) -> bool:
+    """Whether these units make one kind of duration. Beside hours, `m` is minutes."""
+    return len(units) > 1 and {*units} <= {"m", *SECONDS_IN}
 
 
 def marks_shown_by(cells: list[str]) -> tuple[str, ...]:

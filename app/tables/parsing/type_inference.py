@@ -13,7 +13,7 @@ from app.tables.column import Column, cached
 from app.tables.parsing.cells import Cell, Indices, canonical_text, key_of
 from app.tables.parsing.date_reader import machine_dates
 from app.tables.parsing.dates import SHORT_MONTH, is_date, parse_time
-from app.tables.parsing.numbers import SECONDS_IN, is_number, is_sign, parse_quantity
+from app.tables.parsing.numbers import are_of_time, is_number, is_sign, parse_quantity
 from app.tables.parsing.plain_numbers import plain_numbers
 
 Kind = Literal["number", "boolean", "date", "category", "text", "identifier"]
@@ -155,14 +155,15 @@ def _are_quantities(values: _Values) -> bool:
     units = Counter(each.unit for each in found if each.unit)
     are_known = all(unit in _MEASURES or is_sign(unit) for unit in units)
     are_known &= all(each.unit or each.spelling != "magnitude" for each in found)
-    is_one = len(units) <= 1 or units.keys() <= {"m", *SECONDS_IN}
+    is_one = len(units) <= 1 or are_of_time(units)
     if len({each.value for each in found}) < MANY_VALUES / 2:
         return are_known and is_one and len(found) == len(cells)
     # Among this many, stray cells and a second unit are faults, to be refused by their place.
     n_strays = len(cells) - len(found)
     if not are_known:
         n_strays += units.total() - max(units.values(), default=0)
-    return n_strays <= 0.2 * len(cells)
+    could_be_levels = not are_known and 2 * len(values.cells) <= values.counts.sum()
+    return n_strays <= (0 if could_be_levels else 0.2 * len(cells))
 
 
 def _kind_of_words(column: Column) -> Kind:
