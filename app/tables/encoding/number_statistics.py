@@ -123,9 +123,10 @@ class NumberStatistics:
         copies = Tails.of(np.full((min(int(count), tails.shape[2]), 1), value))
         tails[:, [position]] = (Tails(tails[:, [position]]) + copies).values
         mean, total = self.means[position], self.weights[position] + weight
+        share = weight / total
         return replace(
             self,
-            means=_set(self.means, position, mean + (value - mean) * weight / total),
+            means=_set(self.means, position, (1 - share) * mean + share * value),
             weights=_set(self.weights, position, total),
             counts=_set(self.counts, position, self.counts[position] + count),
             tails=Tails(tails),

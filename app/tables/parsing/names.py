@@ -54,7 +54,8 @@ def _whole_numbers(column: Column) -> Floats | None:
     if numbers is None:
         return None
     filled: Floats = numbers[~np.isnan(numbers)]
-    return filled if len(filled) and (filled == np.floor(filled)).all() else None
+    are_whole = (filled == np.floor(filled)) & (np.abs(filled) < 1e300)
+    return filled if len(filled) and are_whole.all() else None
 
 
 def _distinct(column: Column) -> Kind | None:

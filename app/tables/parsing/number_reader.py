@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -262,4 +263,4 @@ def _check_large(column: Column, values: Floats) -> None:
 def _is_rounded(cell: Cell) -> bool:
     if isinstance(cell, str) and _INTEGER.fullmatch(cell.strip()):
         cell = int(cell)
-    return isinstance(cell, int) and float(cell) != cell
+    return isinstance(cell, int) and float(Decimal(cell)) != cell
