@@ -303,3 +303,19 @@ def test_calendar_terms_follow_the_clock_as_written():
         assert_array_equal(features(fit(table), plain.take(slice(2))), expected[:2])
     elsewhere = from_json([{"day": days[9].replace(tzinfo=ZoneInfo("Asia/Tokyo"))}])
     assert codes(fit(tables[0]).encode(elsewhere, shortcut=True).notices) == ["time_zone"]
+
+
+def test_what_is_settled_at_fit_holds_at_predict(client):
+    rows = [[f"{n} kg", -999 if n % 9 == 0 else n % 7, f"${3 * n}K"] for n in MANY]
+    content = as_csv(dict(zip(["weight", "age", "price"], zip(*rows, strict=True), strict=True)))
+    record = client.post(
+        "/fit", files={"file": ("a.csv", content)}, data={"target": "price"}
+    ).json()
+    assert {"units_in_cells", "sentinel_values"} <= {each["code"] for each in record["warnings"]}
+    X = [{"weight": 30, "age": -999}, {"weight": "400kg", "age": 3}]
+    answer = client.post("/predict", json={"model": record["model"], "X": X}).json()
+    assert_allclose(answer["predictions"], [90_000, 1_200_000], rtol=1e-3)
+    assert [each["code"] for each in answer["warnings"]] == [
+        "missing_values",
+        "outside_training_range",
+    ]

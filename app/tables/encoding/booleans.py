@@ -10,8 +10,8 @@ import numpy as np
 
 from app.tables.column import Column, cached
 from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings
-from app.tables.encoding.number_statistics import NumberStatistics
 from app.tables.parsing.cells import TRUTH, Floats, key_of
 
 
@@ -30,9 +30,9 @@ class BooleanEncoder:
     @staticmethod
     def survey(
         batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[BooleanSurvey]:
+    ) -> list[BooleanStatistics]:
         blocks = ((name, _read(batch.column(name))[:, None].copy()) for name in columns)
-        return [BooleanSurvey(name, NumberStatistics.of(b, True, weights)) for name, b in blocks]
+        return [BooleanStatistics(name, BlockStatistics.of(b, True, weights)) for name, b in blocks]
 
     @property
     def columns(self) -> list[str]:
@@ -58,12 +58,12 @@ class BooleanEncoder:
 
 
 @dataclass(frozen=True)
-class BooleanSurvey:
+class BooleanStatistics:
     column: str
-    statistics: NumberStatistics
+    statistics: BlockStatistics
 
-    def __add__(self, other: BooleanSurvey) -> BooleanSurvey:
-        return BooleanSurvey(self.column, self.statistics + other.statistics)
+    def __add__(self, other: BooleanStatistics) -> BooleanStatistics:
+        return BooleanStatistics(self.column, self.statistics + other.statistics)
 
     def encoder(self, findings: Findings) -> BooleanEncoder | None:
         seen = self.statistics

@@ -11,9 +11,9 @@ import numpy as np
 
 from app.tables.column import Column
 from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.calendar import CalendarCounts, Cycle
 from app.tables.encoding.findings import Findings
-from app.tables.encoding.number_statistics import NumberStatistics
 from app.tables.encoding.profile import Profile
 from app.tables.encoding.sparse import Indicators
 from app.tables.parsing.cells import Floats
@@ -43,8 +43,10 @@ class DateEncoder:
     @staticmethod
     def survey(
         batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[DateSurvey]:
-        return [DateSurvey.of(name, batch.column(name), readers[name], weights) for name in columns]
+    ) -> list[DateStatistics]:
+        return [
+            DateStatistics.of(name, batch.column(name), readers[name], weights) for name in columns
+        ]
 
     @property
     def columns(self) -> list[str]:
@@ -125,25 +127,27 @@ class DateEncoder:
 
 
 @dataclass(frozen=True)
-class DateSurvey:
+class DateStatistics:
     column: str
     reader: DateReader
-    trend: NumberStatistics
+    trend: BlockStatistics
     calendar: CalendarCounts
     offsets: set[float]
 
     @classmethod
     def of(
         cls, name: str, column: Column, reader: DateReader, weights: Floats | None
-    ) -> DateSurvey:
+    ) -> DateStatistics:
         clocks, offsets = reader.read(column)
         zones = set() if offsets is None else set(np.unique(offsets[~np.isnan(offsets)]).tolist())
-        trend = NumberStatistics.of(clocks[:, None] / DAY, True, weights)
+        trend = BlockStatistics.of(clocks[:, None] / DAY, True, weights)
         return cls(name, reader, trend, CalendarCounts.of(clocks), zones)
 
-    def __add__(self, other: DateSurvey) -> DateSurvey:
+    def __add__(self, other: DateStatistics) -> DateStatistics:
         trend, calendar = self.trend + other.trend, self.calendar + other.calendar
-        return DateSurvey(self.column, self.reader, trend, calendar, self.offsets | other.offsets)
+        return DateStatistics(
+            self.column, self.reader, trend, calendar, self.offsets | other.offsets
+        )
 
     def encoder(self, findings: Findings) -> DateEncoder | None:
         trend = self.trend

@@ -17,7 +17,7 @@ from app.tables.encoding.findings import Findings
 from app.tables.encoding.numbers import NumberEncoder
 from app.tables.encoding.schema import Schema, infer_schema, locate
 from app.tables.encoding.sparse import VALUE_BYTES, SparseFeatures
-from app.tables.encoding.survey import Survey, survey, weighted_rows
+from app.tables.encoding.survey import EncoderStatistics, survey, weighted_rows
 from app.tables.options import ColumnType
 from app.tables.parsing.cells import Floats, quote_list
 from app.tables.parsing.missing import marks_of
@@ -25,7 +25,7 @@ from app.tables.parsing.type_inference import Kind
 from app.tables.stores import ListStore
 from app.tables.table import Table
 
-__all__ = ["Encoded", "Encoder", "Schema", "Survey", "infer_schema", "survey"]
+__all__ = ["Encoded", "Encoder", "EncoderStatistics", "Schema", "infer_schema", "survey"]
 
 # Up to these, plain Python beats setting up arrays for each column.
 _FEW_ROWS, _FEW_VALUES = 16, 50_000
@@ -73,7 +73,7 @@ class Encoder:
         return cls.from_survey(survey(infer_schema(table, names, types), table, weights))
 
     @classmethod
-    def from_survey(cls, seen: Survey) -> Encoder:
+    def from_survey(cls, seen: EncoderStatistics) -> Encoder:
         schema, findings = seen.schema, Findings()
         parts = [part for each in seen.statistics if (part := each.encoder(findings))]
         kept = {name for part in parts for name in part.columns}

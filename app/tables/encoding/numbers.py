@@ -11,8 +11,8 @@ import numpy as np
 
 from app.tables.column import Column
 from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings, Spellings, merged_spellings
-from app.tables.encoding.number_statistics import NumberStatistics
 from app.tables.encoding.profile import Profile
 from app.tables.encoding.sentinels import remark_sentinels
 from app.tables.parsing.cells import Floats
@@ -43,17 +43,17 @@ class NumberEncoder:
     @staticmethod
     def survey(
         batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[NumberSurvey]:
+    ) -> list[NumberStatistics]:
         table, marks = batch.table, batch.table.origin.marks
         readers = {name: reader for name, reader in readers.items() if type(reader) is NumberReader}
         if table.is_bare and not marks.numbers:
             block = table.store.block([batch.found[name] for name in columns])
-            statistics = NumberStatistics.of(block, False, weights, with_means=False)
-            return [NumberSurvey(columns, {}, statistics, {}, is_bare=True)]
+            statistics = BlockStatistics.of(block, False, weights, with_means=False)
+            return [NumberStatistics(columns, {}, statistics, {}, is_bare=True)]
         block, has_empty, spellings = _read(batch, columns, readers)
         find_sentinels = table.named and marks.given is None
-        statistics = NumberStatistics.of(block, has_empty, weights, find_sentinels)
-        return [NumberSurvey(columns, readers, statistics, spellings)]
+        statistics = BlockStatistics.of(block, has_empty, weights, find_sentinels)
+        return [NumberStatistics(columns, readers, statistics, spellings)]
 
     @property
     def is_plain(self) -> bool:
@@ -172,14 +172,14 @@ class NumberEncoder:
 
 
 @dataclass(frozen=True)
-class NumberSurvey:
+class NumberStatistics:
     columns: list[str]
     readers: dict[str, NumberReader]
-    statistics: NumberStatistics
+    statistics: BlockStatistics
     spellings: Spellings
     is_bare: bool = False
 
-    def __add__(self, other: NumberSurvey) -> NumberSurvey:
+    def __add__(self, other: NumberStatistics) -> NumberStatistics:
         return replace(
             self,
             statistics=self.statistics + other.statistics,

@@ -34,7 +34,7 @@ class Profile:
         """The rows of (n, k) that lie beyond the limits, by the position of their column."""
         low, high = self._bounds
         ends = block if block.size <= _SLAB_VALUES else np.vstack(_fold(block))
-        if 1 not in (ends < low).tobytes() + (ends > high).tobytes():  # quicker than `any`
+        if 1 not in (ends < low).tobytes() and 1 not in (ends > high).tobytes():  # beats `any`
             return {}
         columns = np.flatnonzero(((ends < low) | (ends > high)).any(axis=0)).tolist()
         return {j: (block[:, j] < low[0, j]) | (block[:, j] > high[0, j]) for j in columns}

@@ -15,24 +15,24 @@ from app.tables.table import Table
 
 
 @dataclass(frozen=True)
-class Survey:
+class EncoderStatistics:
     """Those of two partitions merge with `+`."""
 
     schema: Schema
     statistics: list[Statistics]
 
-    def __add__(self, other: Survey) -> Survey:
-        return Survey(self.schema, list(map(add, self.statistics, other.statistics)))
+    def __add__(self, other: EncoderStatistics) -> EncoderStatistics:
+        return EncoderStatistics(self.schema, list(map(add, self.statistics, other.statistics)))
 
 
-def survey(schema: Schema, table: Table, weights: Floats | None) -> Survey:
+def survey(schema: Schema, table: Table, weights: Floats | None) -> EncoderStatistics:
     table, weights = weighted_rows(table.with_missing(schema.missing), weights)
     batch = locate(table, list(schema.kinds), schema.matrix_width)
     statistics: list[Statistics] = []
     for kind, encoder in COLUMN_TYPES.items():
         if columns := [name for name, its in schema.kinds.items() if its == kind]:
             statistics += encoder.survey(batch, columns, schema.readers, weights)
-    return Survey(schema, statistics)
+    return EncoderStatistics(schema, statistics)
 
 
 def weighted_rows(table: Table, weights: Floats | None) -> tuple[Table, Floats | None]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from app.errors import Invalid, Notice
 from app.tables.column import Column
+from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings, Spellings, merged_spellings
 from app.tables.encoding.labels import Label, class_positions, labels_in, sorted_classes
-from app.tables.encoding.number_statistics import NumberStatistics
 from app.tables.encoding.sentinels import SUSPECTS, remark_sentinels
 from app.tables.parsing.cells import Floats, counted, quote, quote_list
 from app.tables.parsing.number_reader import PLAIN, NumberReader
@@ -28,7 +28,7 @@ class _Numbers:
     """What some rows show of number targets; two merge with `+`."""
 
     readers: dict[str, NumberReader]
-    statistics: NumberStatistics
+    statistics: BlockStatistics
     spellings: Spellings
     bits: frozenset[float] | None  # while the task is open, and there are only 0, 1 and suspects
 
@@ -145,7 +145,7 @@ class Targets:
             for name, its in found.items()
             if its not in numeric
         }
-        statistics = NumberStatistics.of(Y, has_empty, None, find_sentinels=self.missing is None)
+        statistics = BlockStatistics.of(Y, has_empty, None, find_sentinels=self.missing is None)
         return _Numbers(readers, statistics, spellings, bits)
 
     def _deciding(self, seen: _Numbers | list[Label]) -> Targets:

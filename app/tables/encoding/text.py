@@ -48,8 +48,8 @@ class TextEncoder:
     @staticmethod
     def survey(
         batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[TextSurvey]:
-        return [TextSurvey.of(name, batch.column(name), weights) for name in columns]
+    ) -> list[TextStatistics]:
+        return [TextStatistics.of(name, batch.column(name), weights) for name in columns]
 
     @property
     def columns(self) -> list[str]:
@@ -107,7 +107,7 @@ class _TextFeatures:
 
 
 @dataclass(frozen=True)
-class TextSurvey:
+class TextStatistics:
     column: str
     ngrams: Strings  # sorted
     weights: Floats  # of the rows that hold each
@@ -115,11 +115,11 @@ class TextSurvey:
     empty: float
 
     @classmethod
-    def of(cls, name: str, column: Column, weights: Floats | None) -> TextSurvey:
+    def of(cls, name: str, column: Column, weights: Floats | None) -> TextStatistics:
         sizes, totals = _sizes(column), column_totals(column, weights)
         check_sparse_size(int(sizes[column.distinct[1]].sum()), f"The text of column {quote(name)}")
 
-        def part(texts: Indices) -> TextSurvey:
+        def part(texts: Indices) -> TextStatistics:
             words_in_texts, ngrams_in_words, ngrams = _count(column, texts, SHORTEST, LONGEST)
             present = words_in_texts @ ngrams_in_words
             present.data[:] = 1.0
@@ -135,13 +135,13 @@ class TextSurvey:
         start = cls(name, np.array([], str), np.zeros(0), totals.sum(), totals[sizes == 0].sum())
         return reduce(add, map(part, map(np.sort, blocks)), start)
 
-    def __add__(self, other: TextSurvey) -> TextSurvey:
+    def __add__(self, other: TextStatistics) -> TextStatistics:
         ngrams, codes = np.unique(np.concatenate([self.ngrams, other.ngrams]), return_inverse=True)
         weights: Any = np.bincount(
             codes, np.concatenate([self.weights, other.weights]), len(ngrams)
         )
         total, empty = self.total + other.total, self.empty + other.empty
-        return TextSurvey(self.column, ngrams, weights, total, empty)._commonest(_COUNTED)
+        return TextStatistics(self.column, ngrams, weights, total, empty)._commonest(_COUNTED)
 
     def encoder(self, findings: Findings) -> TextEncoder | None:
         if not len(self.ngrams):
@@ -156,7 +156,7 @@ class TextSurvey:
         empty = float(self.empty / self.total)
         return TextEncoder(self.column, kept.ngrams.tolist(), idf, SHORTEST, LONGEST, empty)
 
-    def _commonest(self, limit: int) -> TextSurvey:
+    def _commonest(self, limit: int) -> TextStatistics:
         """Ties go by spelling, so that the order of the rows does not matter."""
         kept = np.sort(np.argsort(-self.weights, kind="stable")[:limit])
         return replace(self, ngrams=self.ngrams[kept], weights=self.weights[kept])

@@ -16,7 +16,7 @@ from app.learning.data.split_keys import Units, scramble
 from app.learning.data.sweep import add
 from app.learning.losses import LOSSES
 from app.system.monitor import Monitor
-from app.tables.encoding.encoder import Encoder, Schema, Survey, infer_schema, survey
+from app.tables.encoding.encoder import Encoder, EncoderStatistics, Schema, infer_schema, survey
 from app.tables.encoding.targets import Targets
 from app.tables.io.notices import merge_notices
 from app.tables.io.parts import Part
@@ -151,9 +151,9 @@ class _Layout:
             return assignment(rows)
         return replace(rows.map_each(self._by_part(assignment)), n_rows=len(assignment.index))
 
-    def survey(self, schema: Schema, chosen: Assignment) -> Survey:
+    def survey(self, schema: Schema, chosen: Assignment) -> EncoderStatistics:
         tasks = list(zip(self.readers, self.starts, self._by_part(chosen), strict=False))
-        found: Survey = self.executor(partial(_survey_chosen, schema), tasks, add)
+        found: EncoderStatistics = self.executor(partial(_survey_chosen, schema), tasks, add)
         return found
 
     def _by_part(self, assignment: Assignment) -> list[Assignment]:
@@ -188,7 +188,7 @@ def _labelled(
     return rows
 
 
-def _encoder(seen: Survey, options: FitOptions) -> Encoder:
+def _encoder(seen: EncoderStatistics, options: FitOptions) -> Encoder:
     encoder = Encoder.from_survey(seen)
     if not encoder.columns and options.features != []:
         causes = " ".join(notice.message for notice in encoder.notices)
@@ -212,7 +212,7 @@ def _keyed(rows: Source, options: FitOptions, layout: _Layout) -> tuple[Source, 
     return layout.assigned(rows, assignment), assignment
 
 
-def _survey_chosen(schema: Schema, task: tuple[Reader, int, Assignment]) -> Survey:
+def _survey_chosen(schema: Schema, task: tuple[Reader, int, Assignment]) -> EncoderStatistics:
     read, start, chosen = task
     rows = read()
     table = rows.table.take(np.searchsorted(rows.index, chosen.index - start))

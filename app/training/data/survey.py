@@ -8,7 +8,7 @@ import numpy as np
 from app.errors import Notice
 from app.learning.arrays import Array
 from app.learning.data.split_keys import Units, scramble
-from app.tables.encoding.encoder import Schema, Survey, survey
+from app.tables.encoding.encoder import EncoderStatistics, Schema, survey
 from app.tables.encoding.targets import Targets
 from app.tables.table import Reader, Table
 from app.training.data.roles import ColumnRoles, LabelledRows
@@ -40,7 +40,7 @@ class Ordering:
 class Overview:
     """Those of two parts merge with `+`."""
 
-    columns: Survey
+    columns: EncoderStatistics
     targets: Targets
     units: Units | None
     least_target: Array

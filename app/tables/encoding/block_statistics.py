@@ -14,7 +14,7 @@ Substitutes = dict[int, dict[float, float | None]]  # by the position of the col
 
 
 @dataclass(frozen=True)
-class NumberStatistics:
+class BlockStatistics:
     """Of the filled cells. Possible sentinels are kept apart until all the rows are seen."""
 
     means: Floats  # (k,), 0 where a column has no weight
@@ -35,7 +35,7 @@ class NumberStatistics:
         weights: Floats | None,
         find_sentinels: bool = False,
         with_means: bool = True,
-    ) -> NumberStatistics:
+    ) -> BlockStatistics:
         """Overwrites the empty cells of `block`."""
         tails, sample = Tails.of(block), Sample.of(block, weights)
         n, width = block.shape
@@ -67,10 +67,10 @@ class NumberStatistics:
         means = _ratio(np.vecdot(block.T, _ratio(weights, total)), _ratio(filled, total))
         return cls(means, filled, counts, n, total, tails, sample, suspects)
 
-    def __add__(self, other: NumberStatistics) -> NumberStatistics:
+    def __add__(self, other: BlockStatistics) -> BlockStatistics:
         weights = self.weights + other.weights
         share = _ratio(other.weights, weights)
-        return NumberStatistics(
+        return BlockStatistics(
             (1 - share) * self.means + share * other.means,
             weights,
             self.counts + other.counts,
@@ -86,7 +86,7 @@ class NumberStatistics:
     def n_empty(self) -> Floats:
         return self.n_rows - self.counts
 
-    def resolved(self) -> tuple[NumberStatistics, Substitutes]:
+    def resolved(self) -> tuple[BlockStatistics, Substitutes]:
         """With the suspects that are ordinary values put back; and what stands for what."""
         seen = replace(self, suspects={})
         substitutes: Substitutes = {}
@@ -118,7 +118,7 @@ class NumberStatistics:
         empty = np.where(self.n_empty > 0, share, 0)[kept]
         return Profile(quantiles, tails.limits(self.counts[kept]), empty, len(self.sample.rows))
 
-    def _with(self, position: int, value: float, count: float, weight: float) -> NumberStatistics:
+    def _with(self, position: int, value: float, count: float, weight: float) -> BlockStatistics:
         tails = self.tails.values.copy()
         copies = Tails.of(np.full((min(int(count), tails.shape[2]), 1), value))
         tails[:, [position]] = (Tails(tails[:, [position]]) + copies).values
