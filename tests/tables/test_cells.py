@@ -68,7 +68,7 @@ def test_a_mark_among_numbers_is_an_empty_cell_and_among_words_a_level(mark):
         assert "missing_marks" in codes(encoder.notices), name
 
 
-@pytest.mark.parametrize("sentinel", [-999, -9999.0, 9999, 999.9, -99, -32768])
+@pytest.mark.parametrize("sentinel", [-999, -9999.0, 9999, 999.9, -99, -32768, -1])
 def test_a_sentinel_is_an_empty_cell_in_training_and_after(sentinel):
     table = column([*MANY, sentinel, sentinel])
     encoder, targets = stored(fit(table)), Targets.fit(table, ["a"], None)
@@ -81,7 +81,13 @@ def test_a_sentinel_is_an_empty_cell_in_training_and_after(sentinel):
 
 @pytest.mark.parametrize(
     "cells",
-    [[*MANY, -999], [*range(0, 990, 30), 999, 999], [0, 0, 99, 99], [-500, 7, 900, -999, -999]],
+    [
+        [*MANY, -999],
+        [*range(0, 990, 30), 999, 999],
+        [0, 0, 99, 99],
+        [-1, -1, 0, 1, 2],
+        [-500, 7, 900, -999, -999],
+    ],
 )
 def test_a_value_that_is_alone_or_not_far_is_no_sentinel(cells):
     _, values, notices = read(cells)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from app.tables.encoding.profile import Profile, Sample, Tails
-from app.tables.encoding.sentinels import SUSPECTS, float32_twin, is_sentinel
+from app.tables.encoding.sentinels import SUSPECTS, could_be_sentinel, float32_twin, is_sentinel
 from app.tables.parsing.cells import Floats
 
 Substitutes = dict[int, dict[float, float | None]]  # by the position of the column
@@ -142,7 +142,7 @@ def _with_suspects(tails: Tails, sample: Sample) -> list[int]:
         others = values[~np.isin(values, SUSPECTS) & ~np.isnan(values)]
         low, high = others.min(initial=np.inf), others.max(initial=-np.inf)
         suspects = ends[is_suspect[:, position], position]
-        if low >= high or any(is_sentinel(value, low, high) for value in suspects):
+        if any(could_be_sentinel(value, low, high) for value in suspects):
             found.append(position)
     return found
 

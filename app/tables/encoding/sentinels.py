@@ -7,7 +7,7 @@ from app.tables.parsing.cells import Floats
 
 _NINES = [float("9" * n + end) for n in range(2, 11) for end in ("", ".9", ".99", ".999")]
 _CODES = [float(code) for n in (3, 4, 5) for code in ("7" * n, "8" * n, "9" * (n - 1) + "8")]
-_LIMITS = [-9, -999.25, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1]
+_LIMITS = [-1, -9, -999.25, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1]
 _FILL_VALUES = [1e20, 1e30, 9.96921e36, 9.969209968386869e36, 3.4028235e38, 3.4028234663852886e38]
 _WRITTEN = np.array(
     [*_LIMITS, *(sign * value for value in _NINES + _CODES + _FILL_VALUES for sign in (1, -1))]
@@ -18,9 +18,16 @@ _FAR = 3  # ranges of the other values
 
 def is_sentinel(suspect: float, low: float, high: float) -> bool:
     """Whether it is far from all other values, or the only negative one."""
-    if not low < high:
-        return False
-    return bool(suspect < 0 <= low or max(low - suspect, suspect - high) / _FAR >= high - low)
+    return bool(low < high and could_be_sentinel(suspect, low, high))
+
+
+def could_be_sentinel(suspect: float, low: float, high: float) -> bool:
+    """From some of the other values. More of them can only clear a suspect."""
+    if suspect == -1:  # an ordinary value too, unless the others keep well away from 0
+        return bool(low >= max(10, high / 10))
+    return bool(
+        low >= high or suspect < 0 <= low or max(low - suspect, suspect - high) / _FAR >= high - low
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")
