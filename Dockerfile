@@ -6,6 +6,7 @@ COPY requirements/dask.txt requirements/
 RUN /opt/ridged/bin/pip install --no-cache-dir --requirement requirements/dask.txt
 COPY pyproject.toml ./
 COPY app app
+COPY ridged ridged
 RUN /opt/ridged/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.13-slim

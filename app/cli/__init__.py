@@ -19,6 +19,7 @@ MODULE_OF_COMMAND = {
     "delete": "models",
     "promote": "aliases",
     "rollback": "aliases",
+    "history": "aliases",
     "unalias": "aliases",
 }
 

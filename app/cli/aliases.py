@@ -1,18 +1,12 @@
-"""`ridged promote`, `rollback` and `unalias`: releasing versions through aliases.
+"""`ridged promote`, `rollback`, `history` and `unalias`: releasing versions through aliases."""
 
-The service keeps no history of an alias, so these commands keep one step of it in a second alias.
-That one also protects the version to roll back to from being deleted.
-"""
-
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url, model_path
-from app.cli.terminal import print_json, say
-
-PREVIOUS = ".previous"
-LONGEST_ALIAS = 64 - len(PREVIOUS)
+from app.cli.client import AsJson, ModelRef, Url, connected
+from app.cli.terminal import print_json, print_table, say
+from ridged.connection import DEFAULT_URL
 
 AliasRef = Annotated[str, typer.Argument(help="Such as houses@prod.", metavar="NAME@ALIAS")]
 
@@ -24,36 +18,43 @@ def promote(
     url: Url = DEFAULT_URL,
 ) -> None:
     """Point an alias at a version, at once in every process."""
-    if len(alias) > LONGEST_ALIAS:
-        raise typer.BadParameter(f"Use at most {LONGEST_ALIAS} characters.", param_hint="ALIAS")
-    client = Client(url)
-    record = client.call("GET", model_path(model))
-    name, version = record["name"], record["version"]
-    reply = client.call("PUT", model_path(name, "aliases", alias), json={"version": version})
-    message = f"{name}@{alias} is now version {version}."
-    if (previous := reply["previous"]) not in (None, version):
-        path = model_path(name, "aliases", alias + PREVIOUS)
-        client.call("PUT", path, json={"version": previous})
-        message += f" To return to version {previous}: ridged rollback {name}@{alias}"
-    if as_json:
-        print_json(reply)
-    else:
-        say(message)
+    with connected(url) as client:
+        _print_move(client.promote(model, alias), as_json)
 
 
 def rollback(ref: AliasRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
     """Point an alias back at the version that it had before."""
-    name, alias = _split(ref)
-    no_history = f"{ref} has nothing to roll back to. Choose a version with `ridged promote`."
-    record = Client(url, {404: no_history}).call("GET", model_path(f"{name}@{alias}{PREVIOUS}"))
-    promote(record["model"], alias, as_json, url)
+    with connected(url) as client:
+        _print_move(client.rollback(*_split(ref)), as_json)
+
+
+def history(ref: AliasRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """List the versions that an alias has pointed at, the present one last."""
+    with connected(url) as client:
+        reply = client.alias(*_split(ref))
+    if as_json:
+        print_json(reply)
+    else:
+        moves = ([str(move["version"]), move["at"] or "unknown"] for move in reply["history"])
+        print_table(["Version", "Since"], moves)
 
 
 def unalias(ref: AliasRef, url: Url = DEFAULT_URL) -> None:
     """Remove an alias. Its version stays."""
-    name, alias = _split(ref)
-    Client(url).call("DELETE", model_path(name, "aliases", alias))
+    with connected(url) as client:
+        client.unalias(*_split(ref))
     say(f"Removed {ref}.")
+
+
+def _print_move(move: dict[str, Any], as_json: bool) -> None:
+    ref = f"{move['name']}@{move['alias']}"
+    message = f"{ref} is now version {move['version']}."
+    if move["previous"] not in (None, move["version"]):
+        message += f" To return to version {move['previous']}: ridged rollback {ref}"
+    if as_json:
+        print_json(move)
+    else:
+        say(message)
 
 
 def _split(ref: str) -> tuple[str, str]:

@@ -1,20 +1,17 @@
 """`ridged fit` and `ridged update`: upload a table, follow the job, and summarise the model."""
 
-import time
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url, fail_with, model_path
+from app.cli.client import AsJson, ModelRef, Url, connected
 from app.cli.models import print_model
 from app.cli.options import Fields, SchemaOptions
-from app.cli.progress import TABLE_FILE, Bar, progress_bar
-from app.cli.terminal import ExitCode, fail
+from app.cli.progress import TABLE_FILE, progress_bar
 from app.training.options import FitOptions, UpdateOptions
-
-UNFINISHED = ("queued", "running")
+from ridged.connection import DEFAULT_URL
 
 fit_options = SchemaOptions(FitOptions)
 update_options = SchemaOptions(UpdateOptions, without={"target"})
@@ -30,8 +27,7 @@ def fit(
     """Fit a model to a table and store it. Whatever you leave out is tuned."""
     if not options["target"]:
         raise typer.BadParameter("Name the column to predict.", param_hint="--target")
-    client = Client(url)
-    print_model(client, _train(client, "/fit", file, fit_options.fields(options)), as_json)
+    _train(url, None, file, fit_options.fields(options), as_json)
 
 
 @update_options
@@ -43,37 +39,20 @@ def update(
     **options: Any,
 ) -> None:
     """Add a table's rows to a ridge model, as a new version."""
-    client, fields = Client(url), update_options.fields(options)
-    print_model(client, _train(client, model_path(model, "update"), file, fields), as_json)
+    _train(url, model, file, update_options.fields(options), as_json)
 
 
-def _train(client: Client, route: str, file: Path | None, fields: Fields) -> str:
-    """Runs the job to its end, and returns the ref of the new version."""
+def _train(url: str, parent: str | None, file: Path | None, fields: Fields, as_json: bool) -> None:
     if (file is not None) == ("source" in fields):
         raise typer.BadParameter("Give either a FILE or --source.")
-    with progress_bar() as bar:
-        with bar.upload(file, then="starting") if file else nullcontext() as files:
-            job = client.call(
-                "POST", route, params=fields, files=files, headers={"Prefer": "respond-async"}
-            )
-        try:
-            job = _follow(client, job, bar)
-        except KeyboardInterrupt:
-            client.call("DELETE", f"/jobs/{job['id']}")
-            # The job may have finished first; if so, its model is reported as usual.
-            job = _follow(client, job, bar)
-    if job["status"] == "failed":
-        fail_with(job["error"])
-    if job["status"] == "cancelled":
-        fail("The job was cancelled, and nothing was stored.", ExitCode.CANCELLED)
-    return str(job["model"])
-
-
-def _follow(client: Client, job: dict[str, Any], bar: Bar) -> dict[str, Any]:
-    pause = 0.005
-    while job["status"] in UNFINISHED:
-        bar.show(job["stage"] or job["status"], job["progress"])
-        time.sleep(pause)
-        pause = min(1.25 * pause, 0.25)  # Quick for a quick fit, and light on a long one.
-        job = client.call("GET", f"/jobs/{job['id']}")
-    return job
+    with connected(url) as client:
+        with progress_bar() as bar:
+            with bar.upload(file, then="starting") if file else nullcontext() as table:
+                job = client.submit(table, update=parent, **fields)
+            try:
+                record = client.wait(job, bar.show)
+            except KeyboardInterrupt:
+                client.cancel(job)
+                # The job may have finished first; if so, its model is reported as usual.
+                record = client.wait(job, bar.show)
+        print_model(client, record, as_json)

@@ -1,12 +1,13 @@
 """`ridged models`, `show` and `delete`: what the registry holds."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
 
-from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url, model_path
+from app.cli.client import AsJson, ModelRef, Url, connected
 from app.cli.terminal import ExitCode, fail, print_json, print_table, say, warn
+from ridged import Client
+from ridged.connection import DEFAULT_URL, model_path
 
 MAX_EFFECTS = 8
 BAR_WIDTH = 20
@@ -15,7 +16,8 @@ STYLES = {"good": "bold green", "fair": "bold yellow", "poor": "bold red", "unkn
 
 def models(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
     """List the models, with their versions and aliases."""
-    entries = list(_entries(Client(url)))
+    with connected(url) as client:
+        entries = client.models()
     if as_json:
         print_json({"models": entries})
     elif entries:
@@ -27,7 +29,8 @@ def models(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
 
 def show(model: ModelRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
     """Say how good a model is, and which columns matter."""
-    print_model(Client(url), model, as_json)
+    with connected(url) as client:
+        print_model(client, client.record(model), as_json)
 
 
 def delete(
@@ -38,12 +41,12 @@ def delete(
     """Delete one version, or with --all a name and all its versions."""
     if every_version == (":" in model or "@" in model):
         fail("Give one version, such as houses:3, or a bare name with --all.", ExitCode.USAGE)
-    Client(url).call("DELETE", model_path(model), params={"all": True} if every_version else None)
+    with connected(url) as client:
+        client.delete(model, all_versions=every_version)
     say(f"Deleted {model}.")
 
 
-def print_model(client: Client, ref: str, as_json: bool) -> None:
-    reply = client.call("GET", model_path(ref))
+def print_model(client: Client, reply: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(reply)
     else:
@@ -78,14 +81,6 @@ def _print_summary(reply: dict[str, Any], report: str) -> None:
         )
     say(f"\nReport: {report}")
     warn(notice.message for notice in record.warnings)
-
-
-def _entries(client: Client) -> Iterator[dict[str, Any]]:
-    page = client.call("GET", "/models")
-    yield from page["models"]
-    while page["next"] is not None:
-        page = client.call("GET", "/models", params={"cursor": page["next"]})
-        yield from page["models"]
 
 
 def _row(entry: dict[str, Any]) -> list[str]:

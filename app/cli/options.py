@@ -1,7 +1,6 @@
 """Command-line options made from the API's own schemas, so that the two cannot drift apart."""
 
 import inspect
-import json
 from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ from app.tables.options import ReadOptions
 
 Command = Callable[..., None]
 Schema = dict[str, Any]
-Fields = dict[str, str | list[str]]
+Fields = dict[str, Any]
 
 METAVARS = {"string": "TEXT", "number": "NUMBER", "integer": "N", "object": "KEY=VALUE"}
 
@@ -34,7 +33,7 @@ class SchemaOptions:
         return command
 
     def fields(self, given: dict[str, Any]) -> Fields:
-        """The options as the API takes them outside JSON. The service judges their values."""
+        """The options as the client takes them. The service judges their values."""
         return {
             name: _field(name, value, self._schemas[name])
             for name, value in given.items()
@@ -75,12 +74,15 @@ def _parameter(name: str, schema: Schema) -> inspect.Parameter:
     )
 
 
-def _field(name: str, value: str | bool | list[str], schema: Schema) -> str | list[str]:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, str) or "object" not in _types(schema):
+def _field(name: str, value: str | bool | list[str], schema: Schema) -> Any:
+    if not isinstance(value, list):
         return value
-    pairs = [item.rsplit("=", 1) for item in value if "=" in item and not item.startswith("{")]
-    if pairs and len(pairs) < len(value):
-        raise typer.BadParameter("Give every value as KEY=VALUE, or none.", param_hint=f"--{name}")
-    return json.dumps(dict(pairs)) if pairs else value
+    if "object" in _types(schema):
+        pairs = [item.rsplit("=", 1) for item in value if "=" in item and not item.startswith("{")]
+        if len(pairs) == len(value):
+            return dict(pairs)
+        if pairs:
+            hint = f"--{name}"
+            raise typer.BadParameter("Give every value as KEY=VALUE, or none.", param_hint=hint)
+    # A flag given once is as a key given once: a plain value, or JSON text.
+    return value[0] if len(value) == 1 and value[0] else value

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -24,6 +24,7 @@ TABLE_FILE = typer.Argument(
 class CountedFile:
     """Reports how much of a file has been read."""
 
+    name: str  # The service tells the format from it.
     file: IO[bytes]
     report: Callable[[int], None]
     n_read: int = 0
@@ -52,8 +53,7 @@ class Bar:
         self._progress.update(self._task, description=description, completed=min(done, 0.999))
 
     @contextmanager
-    def upload(self, path: Path, then: str) -> Iterator[dict[str, Any]]:
-        """The `files` of a request. The service tells the format from the file's name."""
+    def upload(self, path: Path, then: str) -> Iterator[CountedFile]:
         is_stdin = str(path) == "-"
         size = 0 if is_stdin else path.stat().st_size  # A pipe's is zero.
 
@@ -65,7 +65,7 @@ class Bar:
 
         name = typer.format_filename(path.name) if path.suffix or size else "piped.csv"
         with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as file:
-            yield {"file": (name, CountedFile(file, report))}
+            yield CountedFile(name, file, report)
 
     def close(self) -> None:
         self._progress.stop()

@@ -4,10 +4,11 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from app.errors import Damaged, NotFound
 from app.registry.refs import Ref
@@ -16,13 +17,20 @@ from app.system.files import replace_file, sync
 NAME_FILE = "name.json"
 DELETED = ".deleted"
 REMOVED = ".removed"
+MAX_MOVES = 100
 VERSION_FOLDER = re.compile(rf"([1-9][0-9]{{0,17}})({re.escape(DELETED)})?")
+
+
+class Move(BaseModel):
+    version: int
+    at: str | None = Field(description="When, in UTC. Null for a move under release 0.1.")
 
 
 class NameState(BaseModel):
     """The part of a name that changes, as `name.json` holds it."""
 
     aliases: dict[str, int] = {}
+    moves: dict[str, list[Move]] = {}  # Of each alias, oldest first.
     last_version: int = 0  # Versions up to this one have been used, though they may be gone.
 
     @classmethod
@@ -36,6 +44,22 @@ class NameState(BaseModel):
                 f"{path.parent.name}/{path.name} in the registry is damaged. Restore it from a "
                 "backup, or remove it and set the aliases again."
             ) from error
+
+    def history(self, alias: str) -> list[Move]:
+        """The versions that `alias` has pointed at, the present one last."""
+        moves = self.moves.get(alias, [])
+        # Release 0.1 wrote no moves, and its command kept one step back in a second alias.
+        if not moves and (previous := self.aliases.get(f"{alias}.previous")):
+            moves = [Move(version=previous, at=None)]
+        if not moves or moves[-1].version != self.aliases[alias]:
+            moves = [*moves, Move(version=self.aliases[alias], at=None)]
+        return moves
+
+    def point(self, alias: str, number: int) -> None:
+        if self.aliases.get(alias) != number:
+            earlier = self.history(alias) if alias in self.aliases else []
+            move = Move(version=number, at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+            self.aliases[alias], self.moves[alias] = number, [*earlier, move][-MAX_MOVES:]
 
     def write(self, path: Path) -> None:
         replace_file(path, self.model_dump_json().encode())
@@ -80,6 +104,7 @@ class Entry:
         state = NameState.read(self.folder / NAME_FILE)
         for alias in self.removed:
             state.aliases.pop(alias, None)
+            state.moves.pop(alias, None)
         return state
 
     def mark_removed(self, alias: str) -> None:

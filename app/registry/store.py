@@ -10,7 +10,7 @@ from typing import Any
 
 from app.errors import Conflict, Damaged, NotFound
 from app.model.model import Model
-from app.registry.catalog import DELETED, Entry, NameState, Version
+from app.registry.catalog import DELETED, Entry, Move, NameState, Version
 from app.registry.codec import size
 from app.registry.format import Provenance, UnknownFormat, read_provenance, read_version
 from app.registry.migrations import migrated
@@ -168,17 +168,20 @@ class Registry:
         with self._locked(name) as entry:
             state = entry.state()
             previous = state.aliases.get(alias)
-            state.aliases[alias] = entry.number_of(Ref(name, number))
+            state.point(alias, entry.number_of(Ref(name, number)))
             entry.save(state)
         return previous
+
+    def alias_history(self, name: str, alias: str) -> list[Move]:
+        """The versions that `alias` has pointed at, the present one last."""
+        self.resolve(Ref(name))
+        return _with_alias(self.entry(name), alias).history(alias)
 
     def remove_alias(self, name: str, alias: str) -> int:
         """Remove `alias`, and return the version it pointed at."""
         self.resolve(Ref(name))
         with self._locked(name) as entry:
-            state = entry.state()
-            if checked_name(alias) not in state.aliases:
-                raise NotFound(f"Model '{name}' has no alias '{alias}'. GET /models lists them.")
+            state = _with_alias(entry, alias)
             entry.mark_removed(alias)
             with suppress(OSError):  # On a full disk, the mark stays until the next change.
                 marked = self.entry(name)
@@ -221,3 +224,10 @@ class Registry:
 
     def _folder(self, version: Version) -> Path:
         return self.root / version.name / str(version.number)
+
+
+def _with_alias(entry: Entry, alias: str) -> NameState:
+    state = entry.state()
+    if checked_name(alias) not in state.aliases:
+        raise NotFound(f"Model '{entry.name}' has no alias '{alias}'. GET /models lists them.")
+    return state

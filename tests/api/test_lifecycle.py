@@ -1,5 +1,7 @@
 """Fit, read, predict, alias and delete, as a client sees them."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 
@@ -88,6 +90,27 @@ def test_deleting_needs_to_be_meant(client):
     for target in (f"{name}:1", f"{name}@prod", f"{name}?all=true"):
         assert "prod" in refusal(client.delete(f"/models/{target}"), 409)
     assert predict(client, name).status_code == 200
+
+
+def test_an_alias_keeps_its_history_until_it_is_removed(client):
+    name = new_name()
+    path = f"/models/{name}/aliases/prod"
+    for value in (1, 2, 3):
+        fit(client, constant(name, value))
+    refusal(client.get(path), 404)
+    began = datetime.now(UTC).replace(microsecond=0)
+    for version in (1, 3, 3, 2, 1):
+        client.put(path, json={"version": version})
+    client.delete(f"/models/{name}:3").raise_for_status()
+    reply = client.get(path).json()
+    history = reply.pop("history")
+    assert reply == {"name": name, "alias": "prod", "version": 1}
+    assert [move["version"] for move in history] == [1, 3, 2, 1]
+    assert all(began <= datetime.fromisoformat(move["at"]) <= datetime.now(UTC) for move in history)
+    client.delete(path)
+    refusal(client.get(path), 404)
+    client.put(path, json={"version": 2})
+    assert [move["version"] for move in client.get(path).json()["history"]] == [2]
 
 
 def test_an_alias_names_its_previous_version_for_a_rollback(client):

@@ -20,14 +20,29 @@ def test_rollback_returns_to_what_was_released_not_to_the_version_before(ridged,
 
     assert "ridged rollback cli-release@prod" in ridged("promote", "cli-release").stdout
     assert released() == 3
-    assert "prod.previous" in ridged("delete", "cli-release:1", exits=5).stderr
+    assert "prod" in ridged("delete", "cli-release:3", exits=5).stderr
 
     ridged("rollback", "cli-release@prod")
     assert released() == 1
-    assert re.search(r"cli-release +3 +3 +prod=1, prod.previous=3", ridged("models").stdout)
+    assert re.search(r"cli-release +3 +3 +prod=1 *\n", ridged("models").stdout)
+    assert re.findall(r"(\d) +20\d\d-", ridged("history", "cli-release@prod").stdout) == [*"131"]
+
+    client.delete("/models/cli-release:3")
+    assert "cli-release:3" in ridged("rollback", "cli-release@prod", exits=4).stderr
+    assert released() == 1
 
     ridged("unalias", "cli-release@prod")
     assert client.get("/models/cli-release@prod").status_code == 404
+
+
+def test_what_the_first_release_promoted_can_be_rolled_back(ridged, server):
+    add_versions(server.client, "cli-old", 3)
+    aliases = '{"aliases":{"prod":3,"prod.previous":1},"last_version":0}'
+    (server.models_dir / "cli-old/name.json").write_text(aliases)
+    assert "now version 1" in ridged("rollback", "cli-old@prod").stdout
+    history = server.client.get("/models/cli-old/aliases/prod").json()["history"]
+    moves = [(move["version"], move["at"] is None) for move in history]
+    assert moves == [(1, True), (3, True), (1, False)]
 
 
 def test_deleting_a_whole_name_must_be_asked_for(ridged, client):

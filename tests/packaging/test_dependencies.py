@@ -24,9 +24,10 @@ def declared(extra: str) -> list[Requirement]:
 
 
 def test_the_service_declares_all_that_it_imports():
-    graph = grimp.build_graph("app", include_external_packages=True, cache_dir=None)
+    graph = grimp.build_graph("app", "ridged", include_external_packages=True, cache_dir=None)
     imported = {name.partition(".")[0] for name in graph.modules} - {
         "app",
+        "ridged",
         *sys.stdlib_module_names,
     }
     names = {canonicalize_name(each.name) for each in declared("dask")}

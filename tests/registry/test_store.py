@@ -12,6 +12,7 @@ from app.errors import Conflict, Damaged, NotFound
 from app.jobs.store import RETENTION_SECONDS, JobLease, JobStore
 from app.registry import cache
 from app.registry.cache import ModelCache
+from app.registry.catalog import NameState
 from app.registry.refs import Ref
 
 
@@ -47,6 +48,13 @@ def test_an_alias_that_is_only_marked_as_removed_is_gone_and_can_be_set_again(re
     assert registry.set_alias("m", "prod", 2) is None
     assert registry.entry("m").state().aliases == {"kept": 1, "prod": 2}
     assert {path.name for path in (registry.root / "m").iterdir()} == {"1", "2", "name.json"}
+
+
+def test_a_history_is_bounded():
+    state = NameState()
+    for number in range(1, 151):
+        state.point("prod", number)
+    assert [move.version for move in state.history("prod")] == list(range(51, 151))
 
 
 def test_strangers_in_the_registry_are_passed_over(registry, add):

@@ -76,7 +76,8 @@ class RequestMiddleware:
         series = "request", method if method in METHODS else "other", route, status
         server.metrics.observe(series, seconds)
         if self._logs_all or status >= 400:
-            server.access_log.add(request_id, method, scope["path"], status, seconds)
+            model = scope.get("model")
+            server.access_log.add(request_id, method, scope["path"], status, seconds, model)
 
     def _fast_endpoint(self, scope: Scope) -> Endpoint | None:
         if scope["method"] == "POST":

@@ -115,4 +115,5 @@ async def _carry_out(
         }
         return json_reply(job.public(), 202, headers)
     record = await while_connected(request, jobs.run(fit_request, idempotency))
+    request.scope["model"] = record["model"]
     return json_reply(record, 201, {"Location": public_path(request, f"/models/{record['model']}")})

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import BaseModel, Field
 
 from app.api.http.responses import json_reply
 from app.api.openapi import failures, json_body
@@ -21,7 +22,7 @@ from app.api.state import state_of
 from app.errors import Damaged, Invalid, Unparsable
 from app.model.diagnostics import diagnostics_of
 from app.model.record import Diagnostics
-from app.registry.catalog import Entry
+from app.registry.catalog import Entry, Move
 from app.registry.refs import Ref
 from app.requests.validation import validated
 
@@ -33,6 +34,13 @@ RefPath = Annotated[
 ]
 NamePath = Annotated[str, Path(examples=["line"])]
 AliasPath = Annotated[str, Path(examples=["prod"])]
+
+
+class Alias(BaseModel):
+    name: str
+    alias: str
+    version: int
+    history: list[Move] = Field(description="Its latest moves, oldest first; the last is in force.")
 
 
 @router.get("")
@@ -85,6 +93,13 @@ def delete_model(
             f"/models/{parsed.name}?all=true."
         )
     registry.delete(parsed)
+
+
+@router.get("/{name}/aliases/{alias}")
+def read_alias(request: Request, name: NamePath, alias: AliasPath) -> Alias:
+    """The version that an alias points at, and those that it has pointed at."""
+    history = state_of(request).registry.alias_history(name, alias)
+    return Alias(name=name, alias=alias, version=history[-1].version, history=history)
 
 
 @router.put("/{name}/aliases/{alias}", openapi_extra=json_body(AliasTarget))

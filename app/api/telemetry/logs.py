@@ -49,18 +49,21 @@ class AccessLog:
     """A line for each request, written in batches: `logging` would cost more than a prediction."""
 
     def __init__(self) -> None:
-        self._requests: list[tuple[float, str, str, str, int, float]] = []
+        self._requests: list[tuple[float, str, str, str, int, float, object]] = []
 
-    def add(self, request_id: str, method: str, path: str, status: int, seconds: float) -> None:
+    def add(
+        self, request_id: str, method: str, path: str, status: int, seconds: float, model: object
+    ) -> None:
+        """`model` is the version that answered, or None."""
         if not self._requests:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
-        self._requests.append((time.time(), request_id, method, path, status, seconds))
+        self._requests.append((time.time(), request_id, method, path, status, seconds, model))
         if len(self._requests) == BATCH:
             self.flush()
 
     def flush(self) -> None:
         requests, self._requests, lines = self._requests, [], bytearray()
-        for when, request_id, method, path, status, seconds in requests:
+        for when, request_id, method, path, status, seconds, model in requests:
             entry = {
                 "time": datetime.fromtimestamp(when, UTC),
                 "level": "info",
@@ -71,6 +74,8 @@ class AccessLog:
                 "status": status,
                 "microseconds": int(seconds * 1e6),
             }
+            if model is not None:
+                entry["model"] = str(model)
             line = orjson.dumps(entry, option=LINE)
             if len(lines) + len(line) > ATOMIC_BYTES:
                 _write(lines)

@@ -24,10 +24,16 @@ BUCKETS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25,
 # A row is a series: its name and labels, then a count for each bucket and +Inf, then the sum.
 ROW = np.dtype([("series", "S112"), ("values", "f8", len(BUCKETS) + 2)])
 MAX_SERIES = 2048
+# Each process counts the models after these as one, under a label that is no valid name.
+MAX_MODELS, OTHER_MODELS = 100, "(other)"
 
 TIMED = {
     "request": ("HTTP requests", ("method", "route", "status")),
     "fit": ("Fits and updates, queueing included", ("lane", "outcome")),
+}
+COUNTED = {
+    "predictions": ("Rows that were predicted", ("model",)),
+    "unusual_rows": ("Predicted rows that were unlike the training rows", ("model",)),
 }
 GAUGES = {
     "tasks": ("Tasks that are queued or running", ("lane",)),
@@ -48,12 +54,23 @@ class Telemetry:
             self._table = np.frombuffer(mmap.mmap(file.fileno(), 0), ROW)
         draft.rename(folder / f"{os.getpid()}.{draft.name}.metrics")
         self._rows: dict[Series, memoryview[float]] = {}
+        self._models: dict[str, memoryview[float]] = {}
 
     def observe(self, series: Series, seconds: float) -> None:
         """Count one event; `series` is a name in TIMED, then its labels' values."""
         row = self._rows.get(series) or self._add(series)
         row[bisect_left(BUCKETS, seconds)] += 1
         row[-1] += seconds
+
+    def count_predictions(self, name: str, n_rows: int, n_unusual: int) -> None:
+        if name not in self._models:
+            name = name if len(self._models) < MAX_MODELS else OTHER_MODELS
+            if name not in self._models:
+                self._models[name] = self._add(("predictions", name))
+                self._add(("unusual_rows", name))
+        self._models[name][-1] += n_rows
+        if n_unusual:
+            self._rows["unusual_rows", name][-1] += n_unusual
 
     def set(self, series: Series, value: float) -> None:
         (self._rows.get(series) or self._add(series))[-1] = value
@@ -79,7 +96,7 @@ class Telemetry:
             alive = is_alive(int(path.name.partition(".")[0]))
             for label, values in table[table["series"] != b""]:
                 series = tuple(label.decode().split(" "))
-                if alive or series[0] in TIMED:  # A dead process's counts stay; its gauges go.
+                if alive or series[0] not in GAUGES:  # A dead process's counts stay.
                     totals[series] = totals.get(series, 0) + values
         return totals
 
@@ -102,12 +119,13 @@ class Telemetry:
                         values, [*zip(bounds, accumulate(counts), strict=True)], seconds
                     )
             yield from (counter, times)
-        for name, (about, labels) in GAUGES.items():
-            gauge = GaugeMetricFamily(f"ridged_{name}", about, labels=labels)
+        for name, (about, labels) in (COUNTED | GAUGES).items():
+            kind = CounterMetricFamily if name in COUNTED else GaugeMetricFamily
+            metric = kind(f"ridged_{name}", about, labels=labels)
             for (family, *values), row in totals:
                 if family == name:
-                    gauge.add_metric(values, row[-1])
-            yield gauge
+                    metric.add_metric(values, row[-1])
+            yield metric
 
 
 class _Collected:

@@ -1,0 +1,63 @@
+"""pandas and Polars frames, to and from Arrow. Neither library is loaded until a frame is given."""
+
+from __future__ import annotations
+
+import sys
+from io import BytesIO
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeGuard, TypeVar
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+    def head(self, n: int = ...) -> Self: ...
+
+
+SameFrame = TypeVar("SameFrame", bound=Frame)
+
+
+def is_frame(data: object) -> TypeGuard[Frame]:
+    return _is_from("polars", data) or _is_from("pandas", data)
+
+
+def to_arrow(frame: Any) -> bytes:
+    """By way of Polars, which comes with ridged: pandas would need pyarrow. An index stays out."""
+    import polars as pl
+
+    if _is_from("pandas", frame):
+        frame = pl.DataFrame([_series(str(name), column) for name, column in frame.items()])
+    output = BytesIO()
+    frame.write_ipc(output)
+    return output.getvalue()
+
+
+def from_arrow(stream: bytes, like: SameFrame) -> SameFrame:
+    """A frame of the same library as `like`, and for pandas with its index."""
+    import polars as pl
+
+    table: Any = pl.read_ipc_stream(stream)
+    if _is_from("pandas", like):
+        table = sys.modules["pandas"].DataFrame({each.name: each.to_numpy() for each in table})
+        table.index = like.index  # type: ignore[attr-defined]
+    frame: SameFrame = table
+    return frame
+
+
+def _is_from(library: str, data: object) -> bool:
+    return isinstance(data, getattr(sys.modules.get(library), "DataFrame", ()))
+
+
+def _series(name: str, column: Any) -> pl.Series:
+    import numpy as np
+    import polars as pl
+
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(name, column.to_numpy(), nan_to_null=True)
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    # As text, a time keeps the clock and the zone that it was written in.
+    cells = [cell.isoformat() if hasattr(cell, "isoformat") else cell for cell in cells]
+    return pl.Series(name, cells, strict=False)
