@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 from tests.support.requests import (
     ASYNC,
     LINE,
+    as_csv,
     endless,
     fit,
     metric,
@@ -25,6 +27,10 @@ MEMORY = 200 * 2**20
 N_ROWS = 600_000
 CSV = {"Content-Type": "text/csv"}
 OPTIONS = {"target": "y", "alpha": 10, "standardize": False}
+READERS = {
+    "text/csv": lambda body: pyarrow.csv.read_csv(io.BytesIO(body)),
+    "application/vnd.apache.arrow.stream": lambda body: pa.ipc.open_stream(body).read_all(),
+}
 
 
 @pytest.fixture(scope="module")
@@ -88,31 +94,57 @@ def test_a_source_stays_in_its_folder_and_replaces_the_body(small, client):
     assert "RIDGED_DATA_DIR" in refusal(client.post("/fit", json={"source": "*", **OPTIONS}), 422)
 
 
-@pytest.mark.parametrize(
-    ("accept", "read"),
-    [
-        ("text/csv", lambda body: pyarrow.csv.read_csv(io.BytesIO(body))),
-        ("application/vnd.apache.arrow.stream", lambda body: pa.ipc.open_stream(body).read_all()),
-    ],
-    ids=["csv", "arrow"],
-)
-def test_a_batch_larger_than_memory_is_predicted_in_parts(
-    small, streamed, rows, text, accept, read
-):
+@pytest.mark.parametrize("accept", READERS)
+def test_a_batch_larger_than_memory_is_predicted_in_parts(small, streamed, rows, text, accept):
     params = {"model": streamed["model"], "keep": "id"}
     # The last part alone has a gap, and an `id` that is not a number.
     body = text + b"last,,0,0\n"
     response = small.client.post(
         "/predict", content=body, params=params, headers=CSV | {"Accept": accept}
     )
-    reply = read(response.raise_for_status().content)
+    reply = READERS[accept](response.raise_for_status().content)
     expected = np.column_stack([rows["a"], rows["b"]]) @ streamed["coefficients"]
     np.testing.assert_allclose(
         reply["prediction"][:-1], expected + streamed["intercept"], atol=1e-12
     )
     assert [str(cell) for cell in reply["id"].to_pylist()] == [*map(str, range(N_ROWS)), "last"]
     (warning,) = json.loads(response.headers["ridged-warnings"])
-    assert re.search(r"part ([2-9]) of \1 ", warning["message"])
+    assert re.search(r"part ([2-9]|\d\d+) of \1 ", warning["message"])
+
+
+@pytest.mark.parametrize("accept", READERS)
+def test_wide_predictions_are_written_in_blocks_that_add_up_to_the_whole(small, server, accept):
+    rng = np.random.default_rng(0)
+    # Whole numbers for labels until the last rows, where a column's type could change.
+    x, labels = np.linspace(0, 1, 20_000), [*range(39), 39.5]
+    training = {"X": {"x": [*range(40)] * 3}, "y": labels * 3, "task": "classification"}
+    record = fit(small.client, {**training, "kernel": "rbf", "gamma": 100, "alpha": 0.01, "cv": 3})
+    shutil.copytree(small.models_dir / record["name"], server.models_dir / record["name"])
+    table = {"x": 39 * x, "y": rng.integers(39, size=len(x)), "w": rng.integers(3, size=len(x))}
+    request = {
+        "content": b"Exported rows\n\n" + as_csv(table),
+        "params": {"model": record["model"], "keep": "x", "sample_weight": "w"},
+        "headers": CSV | {"Accept": accept},
+    }
+    cut, whole = (each.client.post("/predict", **request) for each in (small, server))
+    tables = [READERS[accept](reply.raise_for_status().content) for reply in (cut, whole)]
+    assert accept == "text/csv" or tables[0]["x"].num_chunks > tables[1]["x"].num_chunks
+    assert tables[0].schema == tables[1].schema and tables[0]["prediction"][-1].as_py() == 39.5
+    np.testing.assert_allclose(*(each.to_pandas().astype(float) for each in tables), atol=1e-9)
+    risks = [float(reply.headers["ridged-empirical-risk"]) for reply in (cut, whole)]
+    assert risks[0] == pytest.approx(risks[1], rel=1e-12)
+    assert cut.headers["ridged-warnings"] == whole.headers["ridged-warnings"] != "[]"
+
+
+def test_no_batch_is_refused_for_being_smaller_than_one_that_passes(small):
+    rng = np.random.default_rng(0)
+    targets = {"X": {"x": list(range(30))}, "y": rng.normal(size=(30, 5)).tolist()}
+    params = {"model": fit(small.client, targets)["model"]}
+    headers = CSV | {"Accept": "application/vnd.apache.arrow.stream"}
+    for n_rows in (100_000, 300_000, 900_000, 2_000_000):
+        body = b"x\n" + b"7\n" * n_rows
+        reply = small.client.post("/predict", content=body, params=params, headers=headers)
+        assert pa.ipc.open_stream(reply.raise_for_status().content).read_all().num_rows == n_rows
 
 
 def test_a_bad_last_row_of_a_batch_is_still_an_error(small, streamed, text):

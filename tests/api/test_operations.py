@@ -9,8 +9,9 @@ import sys
 import pytest
 import uvicorn
 
+from app.api.telemetry.metrics import Telemetry
 from app.cli.serve import serve
-from tests.support.requests import LINE, fit, metric, predict, refusal
+from tests.support.requests import LINE, fit, metric, new_name, predict, refusal
 from tests.support.server import ROOT, wait_until
 
 
@@ -53,6 +54,34 @@ def test_predictions_and_fits_are_counted(client):
         predict(client, model)
     assert counts() == [predictions + 3, fits + 1]
     assert metric(client, "ridged_model_cache_bytes") > 0
+
+
+def test_predicted_rows_are_counted_by_model_and_logged_by_version(server):
+    client, name = server.client, new_name()
+    fitted = client.post("/fit", json={"name": name, "X": {"a": [*range(50)]}, "y": [*range(50)]})
+    tensor = {"name": "a", "shape": [2], "datatype": "FP64", "data": [1, 2]}
+    csv = {"Content-Type": "text/csv", "Accept": "text/csv"}
+    replies = [
+        predict(client, name, {"a": [1, 2, 1e6]}),
+        client.post(f"/v2/models/{name}/infer", json={"inputs": [tensor]}),
+        client.post(
+            f"/predict?model={name}", content=b"a\n" + b"10\n" * 99_999 + b"1e6", headers=csv
+        ),
+    ]
+    refusal(predict(client, name, {"b": [1]}), 422)
+    assert metric(client, "ridged_predictions_total", model=name) == 100_005
+    assert metric(client, "ridged_unusual_rows_total", model=name) == 2
+    for reply in (fitted, *replies):
+        assert logged(server, reply.headers["x-request-id"])["model"] == f"{name}:1"
+
+
+def test_the_series_of_models_are_bounded_and_lose_no_count(tmp_path):
+    telemetry = Telemetry(tmp_path)
+    for number in [*range(3000), 0]:
+        telemetry.count_predictions(f"{number:064}", 2, 1)
+    lines = telemetry.exposition({}).decode().splitlines()
+    counts = [float(line.split()[1]) for line in lines if line.startswith("ridged_predictions_t")]
+    assert sorted(counts) == [2] * 99 + [4, 2 * 2900]
 
 
 def test_a_probe_that_closes_its_half_at_once_still_gets_its_reply(server):
