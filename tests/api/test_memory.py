@@ -117,8 +117,9 @@ def test_wide_predictions_are_written_in_blocks_that_add_up_to_the_whole(small, 
     rng = np.random.default_rng(0)
     # Whole numbers for labels until the last rows, where a column's type could change.
     x, labels = np.linspace(0, 1, 20_000), [*range(39), 39.5]
-    training = {"X": {"x": [*range(40)] * 3}, "y": labels * 3, "task": "classification"}
-    record = fit(small.client, {**training, "kernel": "rbf", "gamma": 100, "alpha": 0.01, "cv": 3})
+    near = np.tile(np.arange(40), 8) + rng.uniform(-0.2, 0.2, 320)
+    training = {"X": {"x": near.tolist()}, "y": labels * 8, "task": "classification"}
+    record = fit(small.client, {**training, "kernel": "rbf", "gamma": 100, "alpha": 0.01})
     shutil.copytree(small.models_dir / record["name"], server.models_dir / record["name"])
     table = {"x": 39 * x, "y": rng.integers(39, size=len(x)), "w": rng.integers(3, size=len(x))}
     request = {
