@@ -14,15 +14,18 @@ from starlette.responses import Response, StreamingResponse
 
 from app.api.http.disconnects import while_connected
 from app.api.http.responses import PlainReply
-from app.api.state import ServerState, state_of
+from app.api.state import state_of
 from app.requests.payload import TEXT_FORMATS
-from app.serving.request import PredictRequest, answer_in_worker, outputs_per_row
+from app.serving.memory import n_values
+from app.serving.request import Answer, PredictRequest, answer_in_worker
 from app.system.files import discard
-from app.tables.table import Dataset
 
 INLINE_BYTES = 16 * 2**10
-INLINE_FLOPS, INLINE_OUTPUTS = 2e6, 5_000
-THREAD_FLOPS, THREAD_OUTPUTS = 2e9, 100_000
+INLINE_FLOPS, INLINE_VALUES = 2e6, 5_000
+THREAD_FLOPS, THREAD_VALUES = 2e9, 100_000
+# Up to this many rows times features, encoding takes little memory whatever the cells hold.
+FEATURES, THREAD_ENCODING_BYTES = 250_000, 16 * 2**20
+FEW_OUTPUTS = 50
 REPLY_CHUNK_BYTES = 2**20
 
 
@@ -37,32 +40,49 @@ async def respond(request: Request, task: PredictRequest) -> Response:
         async with server.computing:
             parsed = await asyncio.to_thread(task.read, None)
     else:
-        return await while_connected(request, _from_worker(server, task))
+        return await while_connected(request, _from_worker(request, task))
 
-    stored = await server.models.get(parsed.ref)
-    assert isinstance(parsed.rows, Dataset)
-    n_rows = parsed.rows.X.n_rows
-    flops, outputs = n_rows * stored.model.work_per_row, n_rows * outputs_per_row(stored.model)
-    body = BytesIO()
-    if inline and flops <= INLINE_FLOPS and outputs <= INLINE_OUTPUTS:
-        headers = task.answer(parsed, stored, body)
-    elif flops <= THREAD_FLOPS and outputs <= THREAD_OUTPUTS:
+    stored, rows = await server.models.get(parsed.ref), parsed.parts[0].read()
+    model, n_rows, body = stored.model, rows.X.n_rows, BytesIO()
+    flops, is_narrow = n_rows * model.work_per_row, n_rows * model.encoder.n_features <= FEATURES
+    # One row's reply is small, and counting it would cost a tenth of the request.
+    is_tiny = n_rows == 1 and model.function.n_outputs <= FEW_OUTPUTS
+    values = 1 if is_tiny else n_values(model, parsed.outputs, rows, not parsed.streams)
+    answer = None
+    if inline and is_narrow and flops <= INLINE_FLOPS and values <= INLINE_VALUES:
+        answer = task.answer(parsed, stored, rows, body)
+    elif flops <= THREAD_FLOPS and values <= THREAD_VALUES:
+
+        def answer_if_small() -> Answer | None:
+            is_small = is_narrow or model.encoder.encoding_bytes(rows.X) <= THREAD_ENCODING_BYTES
+            return task.answer(parsed, stored, rows, body) if is_small else None
+
         async with server.computing:
-            headers = await asyncio.to_thread(task.answer, parsed, stored, body)
-    else:
-        return await while_connected(request, _from_worker(server, task))
-    return PlainReply(body.getvalue(), headers)
+            answer = await asyncio.to_thread(answer_if_small)
+    if answer is None:
+        return await while_connected(request, _from_worker(request, task))
+    _record(request, answer)
+    return PlainReply(body.getvalue(), answer.headers)
 
 
-async def _from_worker(server: ServerState, task: PredictRequest) -> Response:
+def _record(request: Request, answer: Answer) -> None:
+    request.scope["model"] = answer.version
+    state_of(request).metrics.count_predictions(
+        answer.version.name, answer.n_rows, answer.n_unusual
+    )
+
+
+async def _from_worker(request: Request, task: PredictRequest) -> Response:
     """The reply is spooled whole before it is sent, so that a bad last row is still a 422."""
+    server = state_of(request)
     path = server.spool.path / secrets.token_hex(8)
     try:
-        headers = await server.run_batch(
+        answer = await server.run_batch(
             task.payload, answer_in_worker, task, server.registry.root, path
         )
         reply = StreamingResponse(_chunks(path.open("rb")))
-        reply.raw_headers = [*headers, (b"content-length", b"%d" % path.stat().st_size)]
+        reply.raw_headers = [*answer.headers, (b"content-length", b"%d" % path.stat().st_size)]
+        _record(request, answer)
         return reply
     finally:
         discard(path)

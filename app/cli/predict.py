@@ -12,12 +12,13 @@ from typing import Annotated, Any
 import httpx
 import typer
 
-from app.cli.client import DEFAULT_URL, AsJson, Client, ModelRef, Url
+from app.cli.client import AsJson, ModelRef, Url, connected
 from app.cli.options import SchemaOptions
 from app.cli.progress import TABLE_FILE, progress_bar
 from app.cli.terminal import ExitCode, fail, print_table, remarks, results, say, warn
-from app.model.outputs import OutputOptions
+from app.model.output_options import OutputOptions
 from app.tables.options import ReadOptions
+from ridged.connection import DEFAULT_URL
 
 MEDIA_TYPE_OF_SUFFIX = {
     ".csv": "text/csv",
@@ -57,17 +58,12 @@ def predict(
         raise typer.BadParameter("End it in .csv, .json or .arrow.", param_hint="--output")
     if keep and suffix == ".json":
         raise typer.BadParameter("Only CSV and Arrow output have columns.", param_hint="--keep")
-    given = {"model": model, "keep": keep, **predict_options.fields(options)}
+    media_type, fields = MEDIA_TYPE_OF_SUFFIX[suffix], predict_options.fields(options)
     with (
+        connected(url) as client,
         progress_bar() as bar,
-        bar.upload(file, then="predicting") as files,
-        Client(url).stream(
-            "POST",
-            "/predict",
-            params={name: value for name, value in given.items() if value is not None},
-            files=files,
-            headers={"Accept": MEDIA_TYPE_OF_SUFFIX[suffix]},
-        ) as response,
+        bar.upload(file, then="predicting") as table,
+        client.predict_stream(model, table, media_type, keep=keep, **fields) as response,
     ):
         bar.close()
         if output:

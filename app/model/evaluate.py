@@ -32,6 +32,22 @@ class Ranking:
     w: Array
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """The rows that have a usable true value, with the model's scores for them."""
+
+    Y: Array
+    w: Array
+    scores: Array
+    warnings: list[Notice]
+
+    @np.errstate(all="ignore")
+    def risk_sums(self, model: Model) -> Sums:
+        """These add up over blocks of rows, for `risk_of`."""
+        risks = Scorer(model.loss, model.link).errors(self.Y, self.scores)["risk"]
+        return summed({"risk": risks}, self.w)
+
+
 def labels_in(data: Dataset, model: Model) -> Table | None:
     """The table that holds true values, if any does. A feature is never taken for one."""
     table = data.X
@@ -42,7 +58,7 @@ def labels_in(data: Dataset, model: Model) -> Table | None:
 
 
 @np.errstate(all="ignore")
-def evaluate(model: Model, data: Dataset, scores: Array) -> Evaluation | None:
+def labelled(model: Model, data: Dataset, scores: Array) -> Labelled | None:
     """Of the model's `scores` for the rows. None if the request has no place for true values."""
     if (labels := labels_in(data, model)) is None:
         return None
@@ -57,9 +73,18 @@ def evaluate(model: Model, data: Dataset, scores: Array) -> Evaluation | None:
             f"{first}: the true value is empty, or not one that this model could predict."
         )
         warnings.append(Notice("missing_target", message))
-    if not used.any():
+    return Labelled(Y[used], w[used], scores[used], warnings)
+
+
+@np.errstate(all="ignore")
+def evaluate(model: Model, data: Dataset, scores: Array) -> Evaluation | None:
+    """None if the request has no place for true values."""
+    if (rows := labelled(model, data, scores)) is None:
+        return None
+    Y, w, scores, warnings = rows.Y, rows.w, rows.scores, rows.warnings
+    if not len(w):
         return Evaluation(None, None, warnings)
-    scorer, (Y, w, scores) = Scorer(model.loss, model.link), (Y[used], w[used], scores[used])
+    scorer = Scorer(model.loss, model.link)
     sums = sums_of(scorer, Y, w, scores, Y[0])
     ranking = Ranking(Y, model.link(scores), w) if model.has_probabilities else None
     return Evaluation(risk_of(sums), metrics_of(sums, model.targets, ranking), warnings)

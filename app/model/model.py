@@ -16,7 +16,8 @@ from app.learning.links.base import Link
 from app.learning.links.classification import Softmax
 from app.learning.losses import Loss
 from app.learning.solvers.linear.qr import SufficientStatistics
-from app.model.outputs import Output, OutputOptions, applicable
+from app.model.output_options import OutputOptions
+from app.model.outputs import Output, applicable
 from app.model.record import Diagnostics, FitRecord
 from app.tables.encoding.encoder import Encoder
 from app.tables.encoding.targets import Targets
@@ -43,6 +44,7 @@ class Prediction:
     outputs: list[tuple[Output, Any]]
     scores: Array
     warnings: list[Notice]
+    n_unusual: int
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ class Model:
         if bounds is not scores:
             _least(bounds)
         scored = Scored(self, options, scores, values, bounds, encoded.unusual)
-        return Prediction([(each, each.compute(scored)) for each in outputs], scores, warnings)
+        n_unusual = 0 if encoded.unusual is None else int(np.count_nonzero(encoded.unusual))
+        results = [(each, each.compute(scored)) for each in outputs]
+        return Prediction(results, scores, warnings, n_unusual)
 
     def export(self) -> dict[str, Any]:
         """All that is needed to evaluate the model elsewhere, in the user's units."""

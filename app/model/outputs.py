@@ -5,46 +5,21 @@ Every reply format, and the OpenAPI document, iterates over that table.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, Field
 
 from app.errors import Invalid
+from app.model.output_options import OutputOptions
 from app.model.record import Label
 
 if TYPE_CHECKING:
     from app.model.model import Model, Scored
 
 Numbers = list[float] | list[list[float]]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Shares = Annotated[
-    list[Share],
-    Field(min_length=1, max_length=99),
-    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
-]
-
-
-class OutputOptions(BaseModel):
-    interval: Share | None = Field(
-        default=None, description="Adds `lower` and `upper`, which cover this share of rows."
-    )
-    quantiles: Shares | None = Field(
-        default=None, description="Adds `quantiles` at these levels; 0.5 is the median."
-    )
-    threshold: float | None = Field(
-        default=None,
-        ge=0,
-        le=1,
-        description="Of two classes, answer the second when its probability is at least this.",
-    )
-    unusual: bool | None = Field(
-        default=None, description="Adds `unusual`: whether each row is unlike the training rows."
-    )
-
-
 Axes = list[Sequence[Any]]
 
 
@@ -78,9 +53,7 @@ def applicable(model: Model, options: OutputOptions) -> list[Output]:
 
 def width(model: Model, options: OutputOptions) -> int:
     """How many values a reply holds for each row."""
-    return sum(
-        int(np.prod([*map(len, o.axes(model, options))])) for o in applicable(model, options)
-    )
+    return sum(math.prod(map(len, o.axes(model, options))) for o in applicable(model, options))
 
 
 def _targets(model: Model, _: OutputOptions) -> Axes:

@@ -30,10 +30,7 @@ class Columns(BaseModel):
 def describe_columns(monitor: BudgetedMonitor, payload: Payload) -> Columns:
     data, fields = payload.open(monitor)
     options = validated(ColumnsOptions, fields)
-    if parts := payload.partitions(options, monitor, LOOK_BYTES):
-        table = parts[0].read()
-    else:
-        table = (data or payload.read_file(options, monitor)).X
+    table = payload.parts(data, options, monitor, at_once=LOOK_BYTES)[0].read().X
     return Columns(columns=[ColumnGuess(name=n, type=_kind(table, n)) for n in table.names])
 
 

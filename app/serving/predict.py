@@ -1,6 +1,8 @@
 """A request to `/predict`, and its answer as JSON or as a table."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO, Any
 
 import orjson
@@ -8,12 +10,13 @@ from pydantic import ConfigDict, Field
 
 from app.errors import Invalid
 from app.model.evaluate import evaluate
-from app.model.outputs import OutputOptions
+from app.model.model import Prediction
+from app.model.output_options import OutputOptions
 from app.registry.store import StoredModel
 from app.requests.fields import Names
 from app.requests.payload import Payload
 from app.requests.validation import validated
-from app.serving.request import JSON_HEADERS, Headers, ParsedRequest
+from app.serving.request import JSON_HEADERS, Answer, ParsedRequest
 from app.serving.table_reply import ARROW_STREAM, CSV, write_table
 from app.tables.options import ReadOptions
 from app.tables.table import Dataset
@@ -40,35 +43,44 @@ class TableRequest:
     def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[PredictOptions]:
         data, fields = self.payload.open(monitor)
         options = validated(PredictOptions, fields)
-        if data is not None:
-            return ParsedRequest(options.model, data, options)
-        parts = None
-        if monitor is not None and self.media_type in (CSV, ARROW_STREAM):
-            parts = self.payload.partitions(options, monitor, WHOLE_FILE_BYTES)
-        return ParsedRequest(
-            options.model, parts or self.payload.read_file(options, monitor), options
+        streams = self.media_type in (CSV, ARROW_STREAM)
+        parts = self.payload.parts(
+            data, options, monitor, at_once=WHOLE_FILE_BYTES, whole=not streams
         )
+        return ParsedRequest(options.model, parts, options, options, streams)
 
     def answer(
-        self, parsed: ParsedRequest[PredictOptions], stored: StoredModel, body: IO[bytes]
-    ) -> Headers:
-        options, keep = parsed.options, parsed.options.keep
-        if parsed.options.sample_weight and isinstance(parsed.rows, Dataset):
-            parsed.rows.weights = parsed.rows.weights_from(parsed.options.sample_weight)
+        self,
+        parsed: ParsedRequest[PredictOptions],
+        stored: StoredModel,
+        rows: Dataset | Iterable[Dataset],
+        body: IO[bytes],
+    ) -> Answer:
+        options, keep = parsed.options, parsed.options.keep or ()
         if self.media_type != JSON:
-            return write_table(body, self.media_type, stored, parsed.rows, options, keep or ())
+            blocks = [rows] if isinstance(rows, Dataset) else rows
+            weighted = map(partial(_weighted, options=options), blocks)
+            return write_table(
+                body, self.media_type, stored, weighted, options, keep, blocks is not rows
+            )
         if keep:
             raise Invalid("`keep` applies to table replies. Send `Accept: text/csv`, or drop it.")
-        assert isinstance(parsed.rows, Dataset)
-        body.write(
-            orjson.dumps(_reply(stored, parsed.rows, options), option=orjson.OPT_SERIALIZE_NUMPY)
-        )
-        return JSON_HEADERS
+        assert isinstance(rows, Dataset)
+        prediction = stored.model.predict(rows.X, options)
+        reply = _reply(stored, _weighted(rows, options), options, prediction)
+        body.write(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
+        return Answer(JSON_HEADERS, stored.version, rows.X.n_rows, prediction.n_unusual)
 
 
-def _reply(stored: StoredModel, data: Dataset, options: OutputOptions) -> dict[str, Any]:
+def _weighted(data: Dataset, options: PredictOptions) -> Dataset:
+    column = options.sample_weight
+    return replace(data, weights=data.weights_from(column)) if column else data
+
+
+def _reply(
+    stored: StoredModel, data: Dataset, options: OutputOptions, prediction: Prediction
+) -> dict[str, Any]:
     model = stored.model
-    prediction = model.predict(data.X, options)
     reply: dict[str, Any] = {"model": str(stored.version)}
     for output, values in prediction.outputs:
         if output.labels_key:

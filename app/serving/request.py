@@ -1,13 +1,16 @@
 """A request for predictions, in a form that the event loop, a thread or a worker can answer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Generic, Protocol, TypeVar
 
-from app.model.model import Model
+from app.model.output_options import OutputOptions
+from app.registry.catalog import Version
 from app.registry.store import Registry, StoredModel
 from app.requests.payload import Payload
-from app.tables.io.partitions import Partition
+from app.serving.memory import ReplyMemory
+from app.tables.io.parts import Part
 from app.tables.table import Dataset
 from app.workers.monitor import BudgetedMonitor
 
@@ -15,15 +18,25 @@ Options = TypeVar("Options")
 Headers = list[tuple[bytes, bytes]]
 
 JSON_HEADERS: Headers = [(b"content-type", b"application/json")]
-# A predicted number is held as a few arrays, and then as text.
-OUTPUT_BYTES = 128
 
 
 @dataclass(slots=True)
 class ParsedRequest(Generic[Options]):
     ref: str
-    rows: Dataset | list[Partition]
+    parts: list[Part]
     options: Options
+    outputs: OutputOptions
+    streams: bool = False  # Whether the reply can be written a block of rows at a time.
+
+
+@dataclass(slots=True)
+class Answer:
+    """All but the body of a reply, and what the log and the metrics say of it."""
+
+    headers: Headers
+    version: Version
+    n_rows: int
+    n_unusual: int
 
 
 class PredictRequest(Protocol):
@@ -32,22 +45,22 @@ class PredictRequest(Protocol):
     def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[Any]:
         """Parse the payload. Only a worker, which has a monitor, is given a large one."""
 
-    def answer(self, parsed: ParsedRequest[Any], stored: StoredModel, body: IO[bytes]) -> Headers:
-        """Write the reply's body, and return its headers."""
-
-
-def outputs_per_row(model: Model) -> int:
-    return len(model.targets.classes or model.targets.names)
+    def answer(
+        self,
+        parsed: ParsedRequest[Any],
+        stored: StoredModel,
+        rows: Dataset | Iterable[Dataset],
+        body: IO[bytes],
+    ) -> Answer:
+        """Write the reply's body. Only a reply that streams is given its rows in blocks."""
 
 
 def answer_in_worker(
     monitor: BudgetedMonitor, request: PredictRequest, models_dir: Path, reply: Path
-) -> Headers:
+) -> Answer:
     parsed = request.read(monitor)
     stored = Registry(models_dir).open(parsed.ref)
     monitor.hold(stored.nbytes, f"model {stored.version}")
-    if isinstance(parsed.rows, Dataset):
-        n_outputs = parsed.rows.X.n_rows * outputs_per_row(stored.model)
-        monitor.hold(OUTPUT_BYTES * n_outputs, "the predictions of these rows")
+    rows = ReplyMemory(stored.model, parsed.outputs, parsed.streams).book(parsed.parts, monitor)
     with reply.open("wb") as body:
-        return request.answer(parsed, stored, body)
+        return request.answer(parsed, stored, rows, body)

@@ -1,19 +1,23 @@
-"""Predictions as a CSV or Arrow table, written a partition at a time."""
+"""Predictions as a CSV or Arrow table, written a block of rows at a time."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from typing import IO, Any
 
+import numpy as np
+
 from app.errors import Notice
-from app.model.evaluate import evaluate
+from app.learning.metrics import Sums
+from app.model.evaluate import labelled, risk_of
 from app.model.model import Model, Prediction
-from app.model.outputs import OutputOptions
+from app.model.output_options import OutputOptions
 from app.registry.store import StoredModel
-from app.serving.request import Headers
-from app.tables.io.partitions import Partition
-from app.tables.io.writers import write_arrow, write_csv
+from app.serving.request import Answer
+from app.serving.tensors import datatype_of
+from app.tables.io.notices import merge_notices
+from app.tables.io.writers import END_OF_STREAM, write_arrow, write_csv
 from app.tables.table import Dataset
 
 CSV = "text/csv"
@@ -27,42 +31,68 @@ def write_table(
     body: IO[bytes],
     media_type: str,
     stored: StoredModel,
-    rows: Dataset | list[Partition],
+    blocks: Iterable[Dataset],
     options: OutputOptions,
     keep: Sequence[str],
-) -> Headers:
+    is_whole: bool,
+) -> Answer:
     """Write the table into `body`. What a table has no place for goes into the headers."""
-    n_parts = 1 if isinstance(rows, Dataset) else len(rows)
-    warnings: dict[Any, Notice] = {}
-    for index, data in enumerate(_datasets(rows)):
-        prediction = stored.model.predict(data.X, options)
-        if evaluation := evaluate(stored.model, data, prediction.scores):
-            prediction.warnings += evaluation.warnings
-        columns = _columns(stored.model, options, prediction)
-        first, last, is_file = index == 0, index == n_parts - 1, media_type == ARROW_FILE
+    model, summary = stored.model, _Summary()
+    for data in blocks:
+        prediction = model.predict(data.X, options)
+        columns, first = _columns(model, options, prediction), not summary.warnings
         if media_type == CSV:
             body.write(write_csv(columns, data.X, keep, first=first))
         else:
-            body.write(write_arrow(columns, data.X, keep, first=first, last=last, file=is_file))
-        for warning in prediction.warnings:
-            if n_parts == 1:
-                warnings[warning] = warning
-            else:
-                message = f"First in part {index + 1} of {n_parts} of the file: {warning.message}"
-                warnings.setdefault(warning.code, replace(warning, message=message))
+            is_file = media_type == ARROW_FILE
+            body.write(write_arrow(columns, data.X, keep, first=first, last=is_whole, file=is_file))
+        summary.add(model, data, prediction)
+        del data, prediction, columns  # Only one block's memory is booked.
+    if media_type == ARROW_STREAM and not is_whole:
+        body.write(END_OF_STREAM)
 
     headers = {
         "content-type": f"{CSV}; charset=utf-8" if media_type == CSV else media_type,
         "ridged-model": str(stored.version),
-        "ridged-warnings": _header(list(warnings.values())),
+        "ridged-warnings": _header(summary.notices()),
     }
-    if n_parts == 1 and evaluation and evaluation.risk is not None:
-        headers["ridged-empirical-risk"] = str(evaluation.risk)
-    return [(name.encode(), value.encode()) for name, value in headers.items()]
+    if summary.sums is not None:
+        headers["ridged-empirical-risk"] = str(risk_of(summary.sums))
+    encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+    return Answer(encoded, stored.version, summary.n_rows, summary.n_unusual)
 
 
-def _datasets(rows: Dataset | list[Partition]) -> Iterator[Dataset]:
-    return iter([rows]) if isinstance(rows, Dataset) else (Dataset(part.read()) for part in rows)
+class _Summary:
+    """What the blocks of one reply add up to."""
+
+    def __init__(self) -> None:
+        self.n_rows = self.n_unusual = 0
+        self.sums: Sums | None = None
+        self.warnings: list[list[Notice]] = []  # Of each block.
+        self._of_reading: dict[int, Notice] = {}  # By identity: the blocks of a part share them.
+
+    def add(self, model: Model, data: Dataset, prediction: Prediction) -> None:
+        self.n_rows += data.X.n_rows
+        self.n_unusual += prediction.n_unusual
+        self._of_reading |= {id(notice): notice for notice in data.X.notices}
+        warnings = [each for each in prediction.warnings if each not in data.X.notices]
+        if rows := labelled(model, data, prediction.scores):
+            warnings += rows.warnings
+            if len(rows.w):
+                sums = rows.risk_sums(model)
+                self.sums = sums if self.sums is None else self.sums + sums
+        self.warnings.append(warnings)
+
+    def notices(self) -> list[Notice]:
+        of_reading = merge_notices(self._of_reading.values())
+        if len(self.warnings) == 1:
+            return of_reading + self.warnings[0]
+        firsts: dict[str, Notice] = {}
+        for number, warnings in enumerate(self.warnings, 1):
+            for each in warnings:
+                message = f"First in part {number} of {len(self.warnings)} of the rows: "
+                firsts.setdefault(each.code, replace(each, message=message + each.message))
+        return [*of_reading, *firsts.values()]
 
 
 def _columns(model: Model, options: OutputOptions, prediction: Prediction) -> dict[str, Any]:
@@ -71,6 +101,8 @@ def _columns(model: Model, options: OutputOptions, prediction: Prediction) -> di
         if axes := output.axes(model, options):
             names = ("_".join(map(str, [output.column, *labels])) for labels in product(*axes))
             columns |= zip(names, values.reshape(len(values), -1).T, strict=True)
+        elif isinstance(values, list) and datatype_of(model.targets.classes or []) == "FP64":
+            columns[output.column] = np.array(values, float)  # Also in a block of whole numbers.
         else:
             columns[output.column] = values
     return columns

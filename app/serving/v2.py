@@ -1,5 +1,6 @@
 """A request of the Open Inference Protocol, and its answer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -8,12 +9,14 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Invalid, Unparsable
-from app.model.outputs import OUTPUTS, OutputOptions
+from app.model.output_options import OutputOptions
+from app.model.outputs import OUTPUTS
 from app.registry.store import StoredModel
 from app.requests.payload import Payload
 from app.requests.validation import validated
-from app.serving.request import JSON_HEADERS, Headers, ParsedRequest
+from app.serving.request import JSON_HEADERS, Answer, ParsedRequest
 from app.serving.tensors import InputTensor, Values, as_bytes, datatype_of
+from app.tables.io.parts import HeldPart
 from app.tables.table import Dataset, Table
 from app.workers.monitor import BudgetedMonitor
 
@@ -69,14 +72,19 @@ class TensorRequest:
                 "its length in the Inference-Header-Content-Length header."
             )
         request = validated(InferRequest, fields)
-        return ParsedRequest(self.ref, Dataset(_table(request.inputs, body[split:])), request)
+        rows = HeldPart(Dataset(_table(request.inputs, body[split:])))
+        return ParsedRequest(self.ref, [rows], request, request.parameters or NO_PARAMETERS)
 
     def answer(
-        self, parsed: ParsedRequest[InferRequest], stored: StoredModel, body: IO[bytes]
-    ) -> Headers:
-        assert isinstance(parsed.rows, Dataset)
+        self,
+        parsed: ParsedRequest[InferRequest],
+        stored: StoredModel,
+        rows: Dataset | Iterable[Dataset],
+        body: IO[bytes],
+    ) -> Answer:
+        assert isinstance(rows, Dataset)
         request, parameters = parsed.options, parsed.options.parameters or NO_PARAMETERS
-        prediction = stored.model.predict(parsed.rows.X, parameters)
+        prediction = stored.model.predict(rows.X, parameters)
         results = {output.name: values for output, values in prediction.outputs}
         tensors, blobs = [], []
         for output in request.outputs or [RequestedOutput(name=name) for name in results]:
@@ -106,10 +114,14 @@ class TensorRequest:
         if prediction.warnings:
             reply["parameters"] = {"warnings": " ".join(w.message for w in prediction.warnings)}
         length = body.write(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
-        if not blobs:
-            return JSON_HEADERS
-        body.writelines(blobs)
-        return [(b"content-type", b"application/octet-stream"), (HEADER_LENGTH, b"%d" % length)]
+        headers = JSON_HEADERS
+        if blobs:
+            body.writelines(blobs)
+            headers = [
+                (b"content-type", b"application/octet-stream"),
+                (HEADER_LENGTH, b"%d" % length),
+            ]
+        return Answer(headers, stored.version, rows.X.n_rows, prediction.n_unusual)
 
 
 def _table(tensors: list[InputTensor], binary: memoryview) -> Table:

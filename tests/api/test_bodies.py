@@ -132,7 +132,10 @@ def test_an_arrow_reply_has_a_column_for_each_class(client, kind, read):
     body = {"model": fit(client, labels)["model"], "X": [[0], [11]]}
     accept = {"Accept": f"application/json;q=0.5, application/vnd.apache.arrow.{kind}"}
     reply = read(client.post("/predict", json=body, headers=accept).content).read_all()
-    assert reply.column_names == ["prediction", "score_a", "score_b", "score_c"]
+    assert reply.column_names == [
+        "prediction",
+        *(f"{output}_{label}" for output in ("score", "probability") for label in "abc"),
+    ]
     assert reply["prediction"].to_pylist() == ["a", "c"]
 
 

@@ -91,6 +91,28 @@ def test_infer_answers_as_predict_does(served, path, data):
     assert outputs == {name: expected[name] for name in ("predictions", "lower", "upper")}
 
 
+@pytest.mark.parametrize(
+    ("model", "X", "parameters", "shapes"),
+    [
+        ("pair", {"x0": [1, 1e6]}, {"quantiles": [0.1, 0.5, 0.9]}, {"quantiles": [2, 3, 2]}),
+        ("line", {"x0": [1, 1e6]}, {"unusual": True}, {"unusual": [2]}),
+        ("coin", {"a": [0, 3]}, {"threshold": 0}, {"scores": [2], "probabilities": [2, 2]}),
+    ],
+)
+def test_parameters_ask_for_the_outputs_of_predict(served, model, X, parameters, shapes):
+    client = served.client
+    fit(client, {"name": "coin", "X": {"a": [0, 1, 2, 3] * 5}, "y": list("hhtt") * 5})
+    inputs = [tensor(cells, [2], name=name) for name, cells in X.items()]
+    body = {"inputs": inputs, "parameters": parameters}
+    outputs = client.post(f"/v2/models/{model}/infer", json=body).json()["outputs"]
+    expected = client.post("/predict", json={"model": model, "X": X, **parameters}).json()
+    assert {output["name"]: output["shape"] for output in outputs[1:]} == shapes
+    for output in outputs:
+        assert output["data"] == np.ravel(expected[output["name"]]).tolist()
+        assert (output["datatype"] == "BOOL") == (output["name"] == "unusual")
+    assert "threshold" not in parameters or outputs[0]["data"] == ["t", "t"]
+
+
 def test_several_targets_come_row_major(served):
     reply = served.client.post("/v2/models/pair/infer", json={"inputs": [tensor([1, 4], [2, 1])]})
     (output,) = reply.json()["outputs"]

@@ -5,6 +5,7 @@ from io import StringIO
 import pyarrow.ipc
 import pytest
 
+from tests.support.requests import fit
 from tests.support.server import ROOT
 
 NEW = ROOT / "examples/new.csv"
@@ -22,6 +23,24 @@ def test_csv_holds_the_kept_columns_and_every_digit(ridged, houses, expected):
     assert [row["id"] for row in rows] == ["601", "602", "603", "604", "605"]
     assert [float(row["prediction"]) for row in rows] == expected["predictions"]
     assert [float(row["upper"]) for row in rows] == expected["upper"]
+
+
+def test_quantiles_and_unusual_rows_are_columns(ridged, houses, expected):
+    table = NEW.read_text().splitlines()
+    table.append(table[1].replace(table[1].split(",")[1], "Atlantis"))
+    flags = ["--quantiles", "0.05", "--quantiles", "0.95", "--unusual"]
+    result = ridged("predict", houses, "-", *flags, stdin="\n".join(table))
+    rows = list(csv.DictReader(StringIO(result.stdout)))
+    assert list(rows[0]) == ["prediction", "quantile_0.05", "quantile_0.95", "unusual"]
+    assert [float(row["quantile_0.95"]) for row in rows[:5]] == pytest.approx(expected["upper"])
+    assert (rows[0]["unusual"], rows[-1]["unusual"]) == ("false", "true")
+
+
+def test_a_threshold_moves_the_labels_and_not_the_probabilities(ridged, client):
+    model = fit(client, {"X": {"a": [0, 1, 2, 3] * 5}, "y": list("hhtt") * 5})["model"]
+    result = ridged("predict", model, "-", "--threshold", "0", stdin="a\n0\n")
+    (row,) = csv.DictReader(StringIO(result.stdout))
+    assert row["prediction"] == "t" and float(row["probability_h"]) > float(row["probability_t"])
 
 
 def test_json_is_the_reply(ridged, houses, expected):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-][0-9.,]+([eE][+-]?[0-9]+)? *$"
-_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def write_csv(
@@ -59,7 +59,7 @@ def write_arrow(
     data = output.getvalue()
     if not first:  # a stream starts with a marker, the length of its schema, and the schema
         data = data[8 + int.from_bytes(data[4:8], "little") :]
-    return data if last else data.removesuffix(_END_OF_STREAM)
+    return data if last else data.removesuffix(END_OF_STREAM)
 
 
 def _gather(
