@@ -14,11 +14,13 @@ from starlette.responses import Response, StreamingResponse
 
 from app.api.http.disconnects import while_connected
 from app.api.http.responses import PlainReply
-from app.api.state import state_of
+from app.api.state import ServerState, state_of
+from app.model.model import Model
 from app.requests.payload import TEXT_FORMATS
 from app.serving.memory import n_values
 from app.serving.request import Answer, PredictRequest, answer_in_worker
 from app.system.files import discard
+from app.tables.table import Dataset
 
 INLINE_BYTES = 16 * 2**10
 INLINE_FLOPS, INLINE_VALUES = 2e6, 5_000
@@ -42,34 +44,33 @@ async def respond(request: Request, task: PredictRequest) -> Response:
     else:
         return await while_connected(request, _from_worker(request, task))
 
-    stored, rows = await server.models.get(parsed.ref), parsed.parts[0].read()
-    model, n_rows, body = stored.model, rows.X.n_rows, BytesIO()
+    stored, rows, body = await server.models.get(parsed.ref), parsed.rows, BytesIO()
+    assert isinstance(rows, Dataset)
+    model, n_rows = stored.model, rows.X.n_rows
     flops, is_narrow = n_rows * model.work_per_row, n_rows * model.encoder.n_features <= FEATURES
-    # One row's reply is small, and counting it would cost a tenth of the request.
+    # The reply for one row of a few outputs is small, and counting it would show in its time.
     is_tiny = n_rows == 1 and model.function.n_outputs <= FEW_OUTPUTS
     values = 1 if is_tiny else n_values(model, parsed.outputs, rows, not parsed.streams)
     answer = None
     if inline and is_narrow and flops <= INLINE_FLOPS and values <= INLINE_VALUES:
         answer = task.answer(parsed, stored, rows, body)
     elif flops <= THREAD_FLOPS and values <= THREAD_VALUES:
-
-        def answer_if_small() -> Answer | None:
-            is_small = is_narrow or model.encoder.encoding_bytes(rows.X) <= THREAD_ENCODING_BYTES
-            return task.answer(parsed, stored, rows, body) if is_small else None
-
         async with server.computing:
-            answer = await asyncio.to_thread(answer_if_small)
+            if is_narrow or await asyncio.to_thread(_is_small_encoded, model, rows):
+                answer = await asyncio.to_thread(task.answer, parsed, stored, rows, body)
     if answer is None:
         return await while_connected(request, _from_worker(request, task))
-    _record(request, answer)
+    _record(server, request, answer)
     return PlainReply(body.getvalue(), answer.headers)
 
 
-def _record(request: Request, answer: Answer) -> None:
-    request.scope["model"] = answer.version
-    state_of(request).metrics.count_predictions(
-        answer.version.name, answer.n_rows, answer.n_unusual
-    )
+def _is_small_encoded(model: Model, rows: Dataset) -> bool:
+    return model.encoder.encoding_bytes(rows.X) <= THREAD_ENCODING_BYTES
+
+
+def _record(server: ServerState, request: Request, answer: Answer) -> None:
+    request.scope["model"] = answer.ref
+    server.metrics.count_predictions(answer.ref.partition(":")[0], answer.n_rows, answer.n_unusual)
 
 
 async def _from_worker(request: Request, task: PredictRequest) -> Response:
@@ -82,7 +83,7 @@ async def _from_worker(request: Request, task: PredictRequest) -> Response:
         )
         reply = StreamingResponse(_chunks(path.open("rb")))
         reply.raw_headers = [*answer.headers, (b"content-length", b"%d" % path.stat().st_size)]
-        _record(request, answer)
+        _record(server, request, answer)
         return reply
     finally:
         discard(path)

@@ -3,10 +3,10 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -65,12 +65,11 @@ class NameState(BaseModel):
         replace_file(path, self.model_dump_json().encode())
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     name: str
     number: int
     # Tells a version from another registry's of the same number that was moved into its place.
-    stamp: int = field(default=0, repr=False)
+    stamp: int = 0
 
     def __str__(self) -> str:
         return f"{self.name}:{self.number}"

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,10 @@ class StoredModel:
     provenance: Provenance
     model: Model
     nbytes: int
+
+    @cached_property
+    def ref(self) -> str:
+        return str(self.version)
 
     def record(self) -> dict[str, Any]:
         return model_record(

@@ -27,17 +27,20 @@ class ReplyMemory:
     outputs: OutputOptions
     streams: bool
 
-    def book(self, parts: Sequence[Part], monitor: BudgetedMonitor) -> Dataset | Iterator[Dataset]:
+    def book(
+        self, rows: Dataset | list[Part], monitor: BudgetedMonitor
+    ) -> Dataset | Iterator[Dataset]:
         """The rows, at once or in blocks, with the memory booked to predict them."""
-        if len(parts) == 1:
-            data = parts[0].read()
-            needed = self.needed(data)
+        if isinstance(rows, Dataset):
+            needed = self.needed(rows)
             if not self.streams or needed <= min(AT_ONCE_BYTES, monitor.memory / 2):
                 monitor.hold(needed, "the predictions of these rows")
-                return data
+                return rows
         most = min(BLOCK_BYTES, monitor.memory // 2)
         monitor.hold(most, "a block of predictions")
-        return self._blocks_of_parts(parts, most)
+        if isinstance(rows, Dataset):
+            return self._blocks(rows, most)
+        return self._blocks_of_parts(rows, most)
 
     def needed(self, data: Dataset) -> int:
         """Beyond what was booked for reading, which covers a feature for each cell."""

@@ -9,7 +9,7 @@ import orjson
 from pydantic import ConfigDict, Field
 
 from app.errors import Invalid
-from app.model.evaluate import evaluate
+from app.model.evaluate import evaluate, labels_in
 from app.model.model import Prediction
 from app.model.output_options import OutputOptions
 from app.registry.store import StoredModel
@@ -44,10 +44,13 @@ class TableRequest:
         data, fields = self.payload.open(monitor)
         options = validated(PredictOptions, fields)
         streams = self.media_type in (CSV, ARROW_STREAM)
+        if data is not None:
+            return ParsedRequest(options.model, data, options, options, streams)
         parts = self.payload.parts(
-            data, options, monitor, at_once=WHOLE_FILE_BYTES, whole=not streams
+            None, options, monitor, at_once=WHOLE_FILE_BYTES, whole=not streams
         )
-        return ParsedRequest(options.model, parts, options, options, streams)
+        rows = parts[0].read() if len(parts) == 1 else parts
+        return ParsedRequest(options.model, rows, options, options, streams)
 
     def answer(
         self,
@@ -69,7 +72,7 @@ class TableRequest:
         prediction = stored.model.predict(rows.X, options)
         reply = _reply(stored, _weighted(rows, options), options, prediction)
         body.write(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
-        return Answer(JSON_HEADERS, stored.version, rows.X.n_rows, prediction.n_unusual)
+        return Answer(JSON_HEADERS, stored.ref, rows.X.n_rows, prediction.n_unusual)
 
 
 def _weighted(data: Dataset, options: PredictOptions) -> Dataset:
@@ -81,12 +84,13 @@ def _reply(
     stored: StoredModel, data: Dataset, options: OutputOptions, prediction: Prediction
 ) -> dict[str, Any]:
     model = stored.model
-    reply: dict[str, Any] = {"model": str(stored.version)}
+    reply: dict[str, Any] = {"model": stored.ref}
     for output, values in prediction.outputs:
         if output.labels_key:
             reply[output.labels_key] = output.axes(model, options)[-1]
         reply[output.name] = values
-    if evaluation := evaluate(model, data, prediction.scores):
+    has_labels = labels_in(data, model) is not None  # Quicker to ask than `evaluate`.
+    if has_labels and (evaluation := evaluate(model, data, prediction.scores)):
         prediction.warnings += evaluation.warnings
         if evaluation.metrics is not None:
             reply.update(empirical_risk=evaluation.risk, metrics=evaluation.metrics.model_dump())

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import IO, Any, Generic, Protocol, TypeVar
 
 from app.model.output_options import OutputOptions
-from app.registry.catalog import Version
 from app.registry.store import Registry, StoredModel
 from app.requests.payload import Payload
 from app.serving.memory import ReplyMemory
@@ -23,7 +22,7 @@ JSON_HEADERS: Headers = [(b"content-type", b"application/json")]
 @dataclass(slots=True)
 class ParsedRequest(Generic[Options]):
     ref: str
-    parts: list[Part]
+    rows: Dataset | list[Part]  # In parts only where the reply streams.
     options: Options
     outputs: OutputOptions
     streams: bool = False  # Whether the reply can be written a block of rows at a time.
@@ -34,7 +33,7 @@ class Answer:
     """All but the body of a reply, and what the log and the metrics say of it."""
 
     headers: Headers
-    version: Version
+    ref: str  # Of the version that answered.
     n_rows: int
     n_unusual: int
 
@@ -61,6 +60,6 @@ def answer_in_worker(
     parsed = request.read(monitor)
     stored = Registry(models_dir).open(parsed.ref)
     monitor.hold(stored.nbytes, f"model {stored.version}")
-    rows = ReplyMemory(stored.model, parsed.outputs, parsed.streams).book(parsed.parts, monitor)
+    rows = ReplyMemory(stored.model, parsed.outputs, parsed.streams).book(parsed.rows, monitor)
     with reply.open("wb") as body:
         return request.answer(parsed, stored, rows, body)

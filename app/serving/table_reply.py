@@ -53,13 +53,13 @@ def write_table(
 
     headers = {
         "content-type": f"{CSV}; charset=utf-8" if media_type == CSV else media_type,
-        "ridged-model": str(stored.version),
+        "ridged-model": stored.ref,
         "ridged-warnings": _header(summary.notices()),
     }
     if summary.sums is not None:
         headers["ridged-empirical-risk"] = str(risk_of(summary.sums))
     encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-    return Answer(encoded, stored.version, summary.n_rows, summary.n_unusual)
+    return Answer(encoded, stored.ref, summary.n_rows, summary.n_unusual)
 
 
 class _Summary:

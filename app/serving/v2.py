@@ -16,7 +16,6 @@ from app.requests.payload import Payload
 from app.requests.validation import validated
 from app.serving.request import JSON_HEADERS, Answer, ParsedRequest
 from app.serving.tensors import InputTensor, Values, as_bytes, datatype_of
-from app.tables.io.parts import HeldPart
 from app.tables.table import Dataset, Table
 from app.workers.monitor import BudgetedMonitor
 
@@ -72,8 +71,8 @@ class TensorRequest:
                 "its length in the Inference-Header-Content-Length header."
             )
         request = validated(InferRequest, fields)
-        rows = HeldPart(Dataset(_table(request.inputs, body[split:])))
-        return ParsedRequest(self.ref, [rows], request, request.parameters or NO_PARAMETERS)
+        rows = Dataset(_table(request.inputs, body[split:]))
+        return ParsedRequest(self.ref, rows, request, request.parameters or NO_PARAMETERS)
 
     def answer(
         self,
@@ -121,7 +120,7 @@ class TensorRequest:
                 (b"content-type", b"application/octet-stream"),
                 (HEADER_LENGTH, b"%d" % length),
             ]
-        return Answer(headers, stored.version, rows.X.n_rows, prediction.n_unusual)
+        return Answer(headers, stored.ref, rows.X.n_rows, prediction.n_unusual)
 
 
 def _table(tensors: list[InputTensor], binary: memoryview) -> Table:

@@ -49,10 +49,16 @@ class AccessLog:
     """A line for each request, written in batches: `logging` would cost more than a prediction."""
 
     def __init__(self) -> None:
-        self._requests: list[tuple[float, str, str, str, int, float, object]] = []
+        self._requests: list[tuple[float, str, str, str, int, float, str | None]] = []
 
     def add(
-        self, request_id: str, method: str, path: str, status: int, seconds: float, model: object
+        self,
+        request_id: str,
+        method: str,
+        path: str,
+        status: int,
+        seconds: float,
+        model: str | None,
     ) -> None:
         """`model` is the version that answered, or None."""
         if not self._requests:
@@ -75,7 +81,7 @@ class AccessLog:
                 "microseconds": int(seconds * 1e6),
             }
             if model is not None:
-                entry["model"] = str(model)
+                entry["model"] = model
             line = orjson.dumps(entry, option=LINE)
             if len(lines) + len(line) > ATOMIC_BYTES:
                 _write(lines)
