@@ -4,6 +4,7 @@ import csv
 import io
 import zipfile
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 
 import xlsxwriter
 import xlwt
@@ -12,7 +13,7 @@ from odf import opendocument, table, text
 
 @dataclass
 class Sheet:
-    """The first column of a table holds the names of its groups, and the others numbers."""
+    """The first column of a table holds the names of its groups."""
 
     header: list[list]
     body: list[list]
@@ -46,11 +47,10 @@ class Sheet:
 
 def summary(label, rows, combine=sum):
     """A tuple, so that it is not taken for data."""
-    _, *columns = zip(*rows, strict=True)
-    is_numbers = [all(type(cell) in (int, float) for cell in cells) for cells in columns]
-    return label, *(
-        combine(c) if is_so else "" for c, is_so in zip(columns, is_numbers, strict=True)
+    _, *columns = (
+        [cell for cell in cells if cell is not None] for cells in zip(*rows, strict=True)
     )
+    return label, *(combine(c) if {*map(type, c)} <= {int, float} else "" for c in columns)
 
 
 def titled(sheet):
@@ -58,11 +58,11 @@ def titled(sheet):
 
 
 def noted(sheet):
-    sheet.above += [["Prepared by", "Accounts", "first draft"]]
+    sheet.above += [["Prepared by", *(f"Team {name}" for name in sheet.header[0][1:])]]
 
 
 def with_units(sheet):
-    sheet.header.append(["", *["kg"] * (len(sheet.header[0]) - 1)])
+    sheet.header.append(["", *islice(cycle(["kg", "[years]", "EUR"]), len(sheet.header[0]) - 1)])
 
 
 def with_subtotals(sheet):

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import tracemalloc
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,18 @@ from app.requests.payload import Payload
 from app.tables.io.notices import merge_notices
 from app.tables.io.source import resolve_source
 from app.tables.options import TrainingReadOptions
-from tests.tables.formats import FILES, as_csv, as_parquet, codes, features, fit, from_csv, houses
+from tests.tables.formats import (
+    FILES,
+    as_csv,
+    as_json,
+    as_parquet,
+    codes,
+    features,
+    fit,
+    from_csv,
+    from_json,
+    houses,
+)
 
 AMPLE, TIGHT = 2**30, 60_000
 
@@ -204,3 +216,61 @@ def test_hive_folders_are_columns(parts_of, tmp_path, pattern, memory):
         "rooms=1/city=x/empty.parquet": as_parquet(table.drop(["rooms", "city"])[:0]),
     }
     assert_same_rows(parts_of(litter, memory, pattern), from_csv(as_csv(table.to_pydict())))
+
+
+def test_a_key_that_a_partition_omits_is_an_empty_column(parts_of):
+    rows = [{"x": i, "rare": i} if i in (500, 501) else {"x": i} for i in range(900)]
+    parts = parts_of({"a.ndjson": b"\n".join(map(as_json, rows))}, TIGHT)
+    assert len(parts) > 3
+    assert_same_rows(parts, from_json(rows))
+
+
+def test_skipped_rows_are_named_by_file_and_line(parts_of):
+    content = b"x,y\n" + b"1,2\n" * 900 + b"3\n" + b"1,2\n" * 900 + b"4,5,6\n"
+    for memory in (AMPLE, TIGHT):
+        parts = parts_of({"a.csv": content, "b.csv": content}, memory, skip_bad_rows=True)
+        (notice,) = merge_notices(n for part in parts for n in part.read().X.notices)
+        assert notice.message == (
+            "Skipped 4 rows with more or fewer cells than the header: line 902 of 'a.csv', "
+            "line 1803 of 'a.csv', line 902 of 'b.csv', line 1803 of 'b.csv'."
+        )
+
+
+def test_a_split_file_has_the_margins_of_a_whole_one(parts_of):
+    content = b"Title\n\nx,y\nkg,m\n" + b"1,2\n\n" * 2000 + b"Source: ours\n* estimated\n"
+    parts = parts_of({"a.csv": content}, TIGHT)
+    tables, whole = [part.read().X for part in parts], from_csv(content)
+    assert len(parts) > 3
+    assert sum(table.n_rows for table in tables) == whole.n_rows == 2000
+    assert merge_notices(n for table in tables for n in table.notices) == whole.notices
+
+
+MANY_KEYS = [{f"k{i}": 1, "y": i % 7} for i in range(3000)]
+
+
+@pytest.mark.parametrize("format", ["json", "ndjson", "json_file", "csv"])
+def test_a_small_body_of_a_huge_shape_is_refused_before_it_is_built(format):
+    content = {
+        "json": as_json({"X": MANY_KEYS}),
+        "ndjson": b"\n".join(map(as_json, MANY_KEYS)),
+        "json_file": as_json(MANY_KEYS),
+        "csv": (b"1," * 98_999 + b"2\n") * 21,
+    }[format]
+    payload, budget = Payload(content, format, {}), Budget(2**28)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLarge):
+            payload.parts(payload.open(budget)[0], TrainingReadOptions(), budget, whole=True)
+        assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_rows_that_omit_many_keys_read_as_those_that_give_nulls():
+    rows = [{f"k{i % 300}": i, "y": i % 7} for i in range(600)]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    sparse, full = from_json(rows), from_json({name: [r.get(name) for r in rows] for name in names})
+    some = np.arange(5, 600, 7)
+    assert_array_equal(
+        features(fit(sparse), sparse.take(some)), features(fit(full), full.take(some))
+    )

@@ -41,7 +41,7 @@ def json_memory(file: IO[bytes], size: int) -> Memory:
     """A key that an object omits is a cell too."""
     head = file.read(_HEAD_BYTES)
     n_values, keys = head.count(b",") + head.count(b"\n"), _KEY.findall(head)
-    n_omitted = max(len(set(keys)) * max(head.count(b"\n{"), head.count(b",{")) - len(keys), 0)
+    n_omitted = max(len(set(keys)) * head.count(b"{") - len(keys), 0)
     in_head = JSON_BYTES * n_values + OMITTED_BYTES * n_omitted
     return Memory(4 * size + size * in_head // max(len(head), 1))
 
