@@ -130,6 +130,10 @@ def test_json_as_pandas_writes_it(how):
     assert_like(read(frame.to_json(**how).encode(), "json_file"))
 
 
+def test_a_list_under_the_name_of_json_lines():
+    assert_like(read(pd.DataFrame(COLUMNS).to_json(orient="records").encode(), "ndjson"))
+
+
 @pytest.mark.parametrize("frequency", ["Y", "Y-JUN", "Q", "Q-MAR", "M", "W", "W-WED", "D", "h"])
 def test_pandas_periods_are_their_starts(frequency):
     periods = pd.Series([*pd.period_range("1969-11-20", periods=90, freq=frequency), None])

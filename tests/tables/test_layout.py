@@ -88,6 +88,7 @@ def test_what_stands_above_the_rows(kind, format):
         "Note: staff are counted in May, in heads, by shop\n",
         "These figures are provisional, and may change\n",
         "(12 rows affected)\n",
+        "```\n",
     ],
 )
 def test_footnotes(below, format):

@@ -12,7 +12,7 @@ MOST_NOTES = 100
 _MARKED = re.compile(
     r"(data )?(sources?|(foot)?notes?|nb|legend|key|quelle|hinweis|fuente|fonte)\s*(:|$)"
     r"|([*†‡©¹²³]+ ?|#+ )\w|[(\[]?(\d\d?|[a-z])[)\].] +[^\W\d]+ \w"
-    r"|\(?[\d,]+ (rows?|records?)\b|copyright\b|(end|eof)$"
+    r"|\(?[\d,]+ (rows?|records?)\b|copyright\b|(end|eof|```)$"
     r"|(generated|exported|printed|downloaded|created|prepared|last updated)( (on|at|by|from)\b|:)",
     re.IGNORECASE,
 )

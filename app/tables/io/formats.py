@@ -153,9 +153,9 @@ def read_table(content: Content, format: Format, options: ReadOptions) -> Table:
         return as_utf8(bytes_of(content), options.encoding)
 
     text = load()
-    if format == "ndjson":
+    if format == "ndjson" and not text[:100].lstrip().startswith(b"["):
         return read_ndjson(text, options)
-    if format == "json_file":
+    if format not in DELIMITERS:
         return read_json_file(text, options)
     layout = sniff(text, options, DELIMITERS[format])
     table = delimited.DelimitedText(load, layout).read(text, options)
