@@ -23,8 +23,8 @@ from app.workers.monitor import BudgetedMonitor
 
 # Native readers can abort on a damaged file of another kind, so only workers open those.
 TEXT_FORMATS = (None, "json", "csv", "tsv", "ndjson")
-# Files that need less than this are joined even on a cluster: some 20,000 cells.
-TINY_BYTES = 2**20
+# Files whose rows need less than this are joined even on a cluster: some 2,000 cells.
+TINY_BYTES = 2**16
 # Parsing JSON holds the text, a padded copy and an index, and then this much for each value.
 JSON_COPIES = 3
 JSON_VALUE_BYTES = 64
@@ -110,14 +110,13 @@ class Payload:
         everything = FilePart(wholes, keep=True)
         if monitor is None or whole:
             return [_kept(everything, monitor)]
-        if everything.memory <= min(
-            at_once, monitor.memory / 2, TINY_BYTES if spread else math.inf
-        ):
+        if not spread and everything.memory <= min(at_once, monitor.memory / 2):
             return [_kept(everything, monitor)]
         size = min(PARTITION_BYTES, monitor.memory // (2 * PARTITION_COPIES))
         partitions = [partition for file in wholes for partition in file.split(size)]
-        parts = grouped(partitions, TINY_BYTES if spread else PARTITION_COPIES * size)
-        if len(parts) == 1 and not spread:
+        most = PARTITION_COPIES * size
+        parts = grouped(partitions, TINY_BYTES if spread else most, most)
+        if len(parts) == 1 and (not spread or parts[0].memory <= SMALL_TABLE_BYTES):
             return [_kept(replace(parts[0], keep=True), monitor)]
         monitor.hold(max(part.memory for part in parts), "a file that cannot be split")
         return [*parts]
@@ -155,16 +154,6 @@ def _kept(part: FilePart, monitor: BudgetedMonitor | None) -> Part:
         monitor.hold(part.memory, "this file" if len(part.partitions) == 1 else "these files")
     with_rows(part.read().X)
     return part
-
-
-def held_if_small(parts: list[Partition], monitor: BudgetedMonitor) -> list[Partition]:
-    return parts
-
-
-def split(
-    files: Source, format: None, options: ReadOptions, monitor: BudgetedMonitor
-) -> list[Partition]:
-    return _split(whole_files(files, options), monitor)
 
 
 def _split(wholes: list[Partition], monitor: BudgetedMonitor) -> list[Partition]:

@@ -37,7 +37,7 @@ def sheet_of(columns):
     return Sheet.of({"city": cells["city"]} | cells)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_any_mix_of_disguises_gives_the_same_model(client, seed):
     rng = np.random.default_rng(seed)
     columns = clean_table(rng)

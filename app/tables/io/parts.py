@@ -64,14 +64,19 @@ class FilePart:
         return Dataset(joined(pieces))
 
 
-def grouped(partitions: Sequence[Partition], memory: int) -> list[FilePart]:
-    """Runs of neighbours that each need about this much memory, or one partition's."""
-    runs: list[list[Partition]] = []
-    taken = 0
+def grouped(partitions: Sequence[Partition], wanted: int, most: int) -> list[FilePart]:
+    """Runs of neighbours whose rows need about `wanted` bytes, and `most` with their columns."""
+    parts: list[list[Partition]] = []
+    by_rows = in_all = 0
     for partition in partitions:
-        if not runs or (taken + partition.memory > memory and taken >= _SMALL_SHARE * memory):
-            runs.append([])
-            taken = 0
-        runs[-1].append(partition)
-        taken += partition.memory
-    return [FilePart(run) for run in runs]
+        has_rows = _is_full(by_rows, partition.needs.by_rows, wanted)
+        if not parts or has_rows or _is_full(in_all, partition.memory, most):
+            parts.append([])
+            by_rows = in_all = 0
+        parts[-1].append(partition)
+        by_rows, in_all = by_rows + partition.needs.by_rows, in_all + partition.memory
+    return [FilePart(run) for run in parts]
+
+
+def _is_full(taken: int, more: int, limit: int) -> bool:
+    return taken + more > limit and taken >= _SMALL_SHARE * limit
