@@ -3,10 +3,11 @@
 import csv
 import io
 import json
+import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -145,6 +146,7 @@ def test_options_settle_delimiter_and_encoding():
 @given(st.lists(st.sampled_from(["1", "x", ",", ",", '"', '""', "\n", "\r\n", " ", "NA"])))
 def test_any_text_reads_as_the_standard_library_reads_it(pieces):
     text = "a,b\n" + "1,x\n" * 250 + "".join(pieces)
+    assume(not re.search("[xNA]{3}", text))  # a word could make the last row a footnote
     try:
         rows = list(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True, strict=True))
     except csv.Error:

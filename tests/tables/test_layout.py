@@ -41,6 +41,13 @@ ABOVE = {
     "only a title": ("Takings by shop\n\n", POSITIONS, ["title_skipped", "no_header"]),
     "a wide note": ("Report\nChecked by,Audit,final\n" + HEADER, NAMES, ["title_skipped"]),
     "notes with figures": ("Year,2024\nRun on,2024-05-01\n" + HEADER, NAMES, ["title_skipped"]),
+    "many comments": ("# Counted by hand; not audited\n" * 60 + HEADER, NAMES, ["title_skipped"]),
+    "years in a group": (
+        "shop,net,\n,2023,2024\n",
+        ["shop", "net 2023", "net 2024"],
+        ["two_header_rows"],
+    ),
+    "a lone unknown unit": (HEADER + ",,groats\n", NAMES, ["units_skipped"]),
     "a plain note": ("Acme,Retail,Internal\n\n" + HEADER, NAMES, ["title_skipped"]),
     "units": (HEADER + ",people,kEUR\n", NAMES, ["units_skipped"]),
     "bracketed units": (HEADER + "[-],[FTE],[1000 €]\n", NAMES, ["units_skipped"]),
@@ -89,6 +96,10 @@ def test_what_stands_above_the_rows(kind, format):
         "These figures are provisional, and may change\n",
         "(12 rows affected)\n",
         "```\n",
+        "\nConfidential\n",
+        "\n1 Provisional\n2 Revised in 2020\n",
+        "-----\nInternal\n",
+        "Updated: 31 May\n",
     ],
 )
 def test_footnotes(below, format):
@@ -154,6 +165,19 @@ def test_header_names_the_row(format):
     for row in (3, 99):
         with pytest.raises(Invalid, match=f"`header` is {row}, but that row is blank or past"):
             in_format(text, format, ReadOptions(header=row))
+
+
+def test_notes_as_wide_as_a_table_of_numbers():
+    table = from_csv("Report,Sales\nYear,2024\n\nads,sales\n" + "5,60\n7,81\n" * 4)
+    assert (table.names, table.n_rows) == (["ads", "sales"], 8)
+
+
+@pytest.mark.parametrize(
+    "below",
+    ["Mean,7.6,159\n", "Min,3,120.5\nMax,13,199.5\nMean,7.58,159.00\n", "Sum,,1908\nCount,12,12\n"],
+)
+def test_rounded_and_unchecked_statistics(below):
+    assert_holds_the_rows(from_csv(HEADER + BODY + below))
 
 
 def test_the_target_tells_the_header_from_a_note_like_it():

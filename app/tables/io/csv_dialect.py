@@ -26,6 +26,7 @@ _HEAD_ROWS, _FEWEST_ROWS, _HEAD_CELLS = 200, 8, 20_000
 # On a tie the comma loses, being the likeliest to stand inside cells.
 _DELIMITERS = "\t;|,"
 _BINARY_STARTS = (b"PK\x03\x04", b"PAR1\x15", b"ARROW1\0", b"\x1f", b"%PDF-", "ÐÏ\x11".encode())
+_COMMENTS = re.compile(rb"(?:#.*\n){1,5000}+(?=[^#])")
 _LEADING_ZERO = re.compile(r"0\d")
 
 csv.field_size_limit(2**31 - 1)
@@ -90,7 +91,9 @@ def sniff(text: bytes, options: ReadOptions, usual_delimiter: str) -> Layout:
 
 def _split_head(head: bytes, options: ReadOptions, usual_delimiter: str) -> tuple[str, Sample]:
     """The delimiter that splits the first rows most evenly, and those rows."""
-    n_above = max((options.header or 0) - 1, 0)
+    comments = _COMMENTS.match(head)
+    # The last comment may be the header.
+    n_above = max((options.header or (comments[0].count(b"\n") if comments else 0)) - 1, 0)
     candidates = options.delimiter or [d for d in _DELIMITERS if d.encode() in head]
     samples = {delimiter: _first_rows(head, delimiter, n_above) for delimiter in candidates}
     regularity = {d: _regularity(_filled(sample[n_above:])) for d, sample in samples.items()}

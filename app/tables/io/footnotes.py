@@ -12,7 +12,7 @@ MOST_NOTES = 100
 _MARKED = re.compile(
     r"(data )?(sources?|(foot)?notes?|nb|legend|key|quelle|hinweis|fuente|fonte)\s*(:|$)"
     r"|([*†‡©¹²³]+ ?|#+ )\w|[(\[]?(\d\d?|[a-z])[)\].] +[^\W\d]+ \w"
-    r"|\(?[\d,]+ (rows?|records?)\b|copyright\b|(end|eof|```)$"
+    r"|\(?[\d,]+ (rows?|records?)\b|copyright\b|(end|eof|```|[-=_*]{4,})$|[^\W\d]+( [^\W\d]+)?: "
     r"|(generated|exported|printed|downloaded|created|prepared|last updated)( (on|at|by|from)\b|:)",
     re.IGNORECASE,
 )
@@ -38,24 +38,25 @@ class DataShape:
         if self.width == 1 and not self.figure_columns:
             return False
         text = row[0].strip()
-        if not _MARKED.match(text) and (is_figure(text) or not _WORD.search(text)):
+        is_data = not _WORD.search(text) or (is_figure(text) and 0 in self.figure_columns)
+        if is_data and not _MARKED.match(text):
             return False
-        if is_blank(row[1:]):
+        if is_blank(row[1:]) or len(row) != self.width:
             return True
-        if len(row) != self.width:
-            return bool(_MARKED.match(text)) or (
-                len(text.split()) > 3 and not self.starts_with_prose
-            )
         cells = [row[at] for at in self.figure_columns if row[at].strip()]
         return bool(_MARKED.match(text) and cells) and not any(map(is_figure, cells))
 
     def is_note(self, row: Row, set_apart: bool) -> bool:
-        """The same for certain. It could also be a row of data whose other cells are empty."""
+        """The same for certain. It could also be a row of data that is ragged or nearly empty."""
         text, is_ragged = row[0].strip(), len(row) != self.width
-        if self.starts_with_prose and not (is_ragged or set_apart or 0 in self.figure_columns):
-            return False
-        stands_out = set_apart or is_ragged or 0 in self.figure_columns
-        return bool(_MARKED.match(text)) or len(_WORD.findall(text)) >= (2 if stands_out else 4)
+        is_marked = _MARKED.match(text) is not None
+        if set_apart:
+            return is_marked or len(row) <= self.width or not any(map(is_figure, row))
+        is_alone = is_blank(row[1:])
+        if self.starts_with_prose and 0 not in self.figure_columns:
+            return is_ragged and (is_marked or is_alone)
+        stands_out = is_alone and (is_ragged or 0 in self.figure_columns)
+        return is_marked or len(_WORD.findall(text)) >= (2 if stands_out else 4)
 
 
 def find_footnotes(last_rows: list[Row], shape: DataShape) -> tuple[int, list[Notice]]:

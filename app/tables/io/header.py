@@ -62,7 +62,8 @@ def find_header(rows: list[Row], options: ReadOptions, n_above: int = 0) -> Head
 
 def _first_wide_row(rows: list[Row], used: list[int], options: ReadOptions) -> int:
     filled = [[bool(cell.strip()) for cell in row] for row in rows]
-    width = sorted(sum(filled[index]) for index in used)[len(used) * 3 // 4]
+    judged = [index for index in used if not rows[index][0].startswith("#")] or used
+    width = sorted(sum(filled[index]) for index in judged)[len(judged) * 3 // 4]
     for index in used[:-1]:
         n_filled = sum(filled[index])
         # `,price` is not a title: it is a header whose index column has no name.
@@ -127,12 +128,16 @@ def _with_headings(
         row, is_next = rows[index], all(map(is_blank, rows[header.end : index]))
         figures = body.filled(row, body.figure_columns)
         words = [cell for at, cell in figures.items() if _is_word(cell, at, body)]
-        if is_next and _RULE.fullmatch("".join(row)) and all(len(cell) > 1 for cell in row):
+        if not row[0].strip() and not _names_all(header.cells) and _is_series(row, row):
+            words = list(figures.values())  # years below the name of their group
+        if is_next and _RULE.fullmatch("".join(row)) and all(len(cell) != 1 for cell in row):
             header.end = index + 1
         elif len(row) != body.width or not figures:
             continue
         elif 2 * len(words) <= len(figures) or any(body.recurring(row)):
-            if _names_all(header.cells) or row[-1].strip():  # else both may be notes: Year, 2024
+            # Notes hold figures too: Year, 2024.
+            is_narrow = not (_names_all(header.cells) or row[-1].strip())
+            if not is_narrow and figures.get(0) not in words:
                 break
         elif is_next and options.header is None and (cells := _joined(header.cells, row)):
             header = Header(cells, header.at, index + 1, _joined_notices(cells, row))
@@ -211,7 +216,9 @@ def _annotates(row: Row, names: Row, body: Body, n_words: int) -> bool:
     others = body.filled(row, body.word_columns).values()
     if _describes(row, names) or (n_words > 1 and _mostly_units(row)):
         return True
-    return all(map(_is_unit, others)) and (n_words > 1 or _mostly_units(row))
+    return all(map(_is_unit, others)) and (
+        n_words > 1 or _mostly_units(row) or (bool(body.word_columns) and not others)
+    )
 
 
 def _mostly_units(row: Row) -> bool:

@@ -52,7 +52,8 @@ class Body:
 
     def recurring(self, row: Row) -> list[bool]:
         """For each word of the row, whether another row has it in the same column."""
-        others = [other for other in self.rows if other != row]
+        # Among figures, a copy of the row may be the header again; among words it is likelier data.
+        others = [other for other in self.rows if other != row or not self.figure_columns]
         words = self.filled(row, self.word_columns).items()
         return [any(other[at].strip() == cell for other in others) for at, cell in words]
 

@@ -130,14 +130,18 @@ class Ledger:
     def totals(self) -> dict[int, str]:
         """The labels of the rows that do sum up others, by row."""
         n = len(self.rows)
+        last = set(np.flatnonzero(self.n_rows - self.rows == n - np.arange(n)).tolist())
+        # Minimum, Median and the like cannot be checked, but they end a table with a row that can.
+        others = {i for i in last if _OTHER.fullmatch(self.labels[i])}
         with np.errstate(all="ignore"):
             found = self._summing_above(set(), lenient=True)
             upside_down = self._reversed()._summing_above({n - 1 - i for i in found})
             if len(upside_down) > len(found):
                 found = self._summing_above({n - 1 - i for i in upside_down}, lenient=True)
-        # Minimum, Median and the like cannot be checked, but they follow a total to the end.
-        last_rows = np.flatnonzero(self.n_rows - self.rows == n - np.arange(n)).tolist()
-        found |= set(range(min(found.intersection(last_rows), default=n), n))
+            if others and not found & last:
+                without_others = self._summing_above(found | others, lenient=True)
+                found = without_others if without_others & (last - others) else found
+        found |= set(range(min(found & last, default=n), n))
         return {int(self.rows[i]): self.labels[i] for i in sorted(found)}
 
     def _summing_above(self, known: set[int], lenient: bool = False) -> set[int]:
@@ -156,7 +160,7 @@ class Ledger:
             credit[label] += 1 if n_terms else -1
             if n_terms:
                 found[i], left_out = n_terms, left_out + own
-                starts.append(data)
+                starts += [] if _OTHER.fullmatch(label) else [data]
             else:
                 after_suspect = data + own
         # Among many rows of one level, a few match by chance.
@@ -197,7 +201,7 @@ def _terms(label: str, values: Floats, runs: Floats, is_last: bool) -> int:
     used = np.abs(values) > 0
     margin = _TOLERANCE * np.abs(values)
     varies = squares * filled > (1 + 1e-9) * sums**2
-    is_mean = used & varies & (np.abs(sums / filled - values) <= 2 * margin)
+    is_mean = used & varies & (np.abs(sums / filled - values) <= 2 * margin + _rounding(values))
     is_sum = used & (np.abs(sums - values) <= margin)
     most = 2 * (is_sum | is_mean).sum(axis=1) >= used.sum()
     n_summed = (terms * is_sum).max(axis=1)
@@ -213,6 +217,15 @@ def _terms(label: str, values: Floats, runs: Floats, is_last: bool) -> int:
     else:
         counts, holds = n_summed, (is_sum == used).all(axis=1) & (n_summed >= _MANY_TERMS)
     return int((counts * holds).max())
+
+
+def _rounding(values: Floats) -> Floats:
+    """Half of the last digit shown, where that leaves two digits to compare."""
+    steps = [
+        step * (np.abs(values / step - np.round(values / step)) < 1e-6) for step in (1, 0.1, 0.01)
+    ]
+    step: Floats = np.max(steps, axis=0)
+    return step / 2 * (np.abs(values) >= 10 * step)
 
 
 def _tallied(values: Floats) -> Floats:
