@@ -121,19 +121,6 @@ class Payload:
         monitor.hold(max(part.memory for part in parts), "a file that cannot be split")
         return [*parts]
 
-    def read_file(self, options: ReadOptions, monitor: BudgetedMonitor | None = None) -> Dataset:
-        return self.parts(None, options, monitor, whole=True)[0].read()
-
-    def partitions(
-        self, options: ReadOptions, monitor: BudgetedMonitor, at_once: float = math.inf
-    ) -> list[Partition] | None:
-        if self.format is None or self.format == "json" or isinstance(self.content, bytes):
-            return None
-        whole = self._upload(options)
-        return (
-            None if whole.memory <= min(at_once, monitor.memory / 2) else _split([whole], monitor)
-        )
-
     def _upload(self, options: ReadOptions) -> Partition:
         if self.format is None or self.format == "json":
             raise Invalid(
@@ -151,13 +138,8 @@ def _n_omitted(table: Table) -> int:
 
 def _kept(part: FilePart, monitor: BudgetedMonitor | None) -> Part:
     if monitor is not None:
-        monitor.hold(part.memory, "this file" if len(part.partitions) == 1 else "these files")
+        by_rows, by_columns = part.partitions[0].needs
+        what = "this file" if len(part.partitions) == 1 else "these files"
+        monitor.hold(part.memory, f"the many columns of {what}" if by_columns > by_rows else what)
     with_rows(part.read().X)
     return part
-
-
-def _split(wholes: list[Partition], monitor: BudgetedMonitor) -> list[Partition]:
-    size = min(PARTITION_BYTES, monitor.memory // (2 * PARTITION_COPIES))
-    parts = [part for whole in wholes for part in whole.split(size)]
-    monitor.hold(max(part.memory for part in parts), "a file that cannot be split")
-    return parts

@@ -103,7 +103,7 @@ def _is_data(row: Row, body: Body, options: ReadOptions) -> bool:
         return False
     cells, recurs = body.filled(row, body.figure_columns), body.recurring(row)
     if not any(map(is_figure, cells.values())):
-        return not cells and sum(recurs) >= max(2, 0.8 * len(row))
+        return not cells and sum(recurs) >= max(2, 0.8 * len(recurs))
     n_fitting = sum(body.n_like(at, cell) > 0 for at, cell in cells.items())
     if any(recurs):
         return 2 * n_fitting >= len(cells)
