@@ -198,6 +198,13 @@ def test_a_gzipped_source(parts_of, name, memory):
     assert_same_rows(parts, from_csv(as_csv(houses(900))))
 
 
+def test_empty_files_are_passed_over(parts_of):
+    empty = {"a.csv": b"", "b.csv.gz": gzip.compress(b"")}
+    with pytest.raises(Invalid, match="files are empty"):
+        parts_of(empty)
+    assert parts_of({"c.csv": b"x\n", "d.csv": b"x\n1\n"})[0].read().X.n_rows == 1
+
+
 def test_a_gzipped_source_that_ends_early(parts_of):
     with pytest.raises(Unparsable, match="ends early"):
         parts_of({"a.csv.gz": gzip.compress(as_csv(houses()))[:-30]})

@@ -10,7 +10,7 @@ from operator import add
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from app.errors import RidgedError
+from app.errors import Invalid, RidgedError
 from app.tables.io.charset import as_utf8
 from app.tables.io.csv_dialect import HEAD_BYTES, Layout, sniff
 from app.tables.io.formats import (
@@ -118,12 +118,17 @@ class Partition:
 def whole_files(source: Source, options: ReadOptions) -> list[Partition]:
     """Each file's extension gives its format. Of several files, empty ones are passed over."""
     files = []
-    for path in [path for path in source.paths if size_of(path)] or source.paths:
+    for path in source.paths:
         relative = path.relative_to(source.folder)
         label = str(relative) if len(source.paths) > 1 else None
         with _naming(label):
-            whole = Partition.whole(on_disk(path), format_of_filename(path.name), options)
+            content = on_disk(path)
+            if label and not size_of(content):
+                continue
+            whole = Partition.whole(content, format_of_filename(path.name), options)
         files.append(replace(whole, label=label, constants=folder_columns(relative)))
+    if not files:
+        raise Invalid("The files are empty. Each needs column names and at least one row.")
     return files
 
 
