@@ -20,13 +20,17 @@ MIB = 2**20
 MEMORY = 320 * MIB
 CELLS = 2_000_000
 
-# Each of these once took several times the budget. All must be answered.
+# Small requests that could grow to several times the budget. All must be answered.
 KNOWN = {
     "unseen levels": Shape(rows=60_000, levels=20_000, batch=4000, reply=JSON),
     "many classes, as CSV": Shape(classes=100, batch=40_000),
     "many targets, as Arrow": Shape(targets=100, batch=150_000, reply=ARROW_STREAM),
     "a small request for many values": Shape(width=1, classes=100, batch=10_000, reply=JSON),
     "an Arrow file": Shape(targets=20, batch=100_000, reply=ARROW_FILE),
+    "text with many classes": pytest.param(
+        Shape(rows=220, words=59, classes=8, batch=7),
+        marks=pytest.mark.xfail(reason="The fit books several times what it takes, and is a 413."),
+    ),
 }
 DRAWN = range(int(os.environ.get("RIDGED_TEST_SHAPES", 6)))
 
