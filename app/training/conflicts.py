@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from app.learning.kernels import KERNELS, Stationary
+from app.learning.kernels.stationary import Stationary
+from app.learning.kernels.table import KERNELS
 from app.learning.losses import LOSSES
 from app.learning.solvers.newton import supports
 from app.learning.solvers.table import SOLVERS

@@ -22,9 +22,10 @@ from app.training.data.cluster import cluster
 from app.training.data.prepare import prepare
 from app.training.data.training_data import TrainingData, by_target
 from app.training.methods.base import Method
-from app.training.methods.kernel import ScaledKernel
+from app.training.methods.learned_kernel import LearnedKernel
 from app.training.methods.precomputed import PrecomputedKernel
 from app.training.methods.ridge import Ridge
+from app.training.methods.scaled_kernel import ScaledKernel
 from app.training.methods.targets import with_tuned_loss
 from app.training.options import FitOptions
 from app.training.report.fitted import Fitted
@@ -33,7 +34,7 @@ from app.training.report.record import assemble
 METHODS: dict[str, Callable[[TrainingData, int], Method]] = {
     "ridge": Ridge,
     "scale": ScaledKernel,
-    "learned": ScaledKernel,
+    "learned": LearnedKernel,
     "precomputed": PrecomputedKernel,
 }
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from app.learning.kernels import KERNELS
+from app.learning.kernels.table import KERNELS
 from app.learning.losses import LOSSES, Task
 from app.learning.solvers.base import Solver
 from app.learning.solvers.newton import supports
@@ -135,6 +135,12 @@ class FitOptions(TrainingReadOptions):
         return "kernel_ridge" in self.methods and self.kernel_method == "learned"
 
     @property
+    def trusts_likelihood(self) -> bool:
+        """Whether a learned map's own alpha is as good as validation could find."""
+        is_plain = self.loss in (None, "squared") and not (self.groups or self.order_by)
+        return self.learns_input_map and is_plain
+
+    @property
     def keeps_sign(self) -> bool:
         by_default = self.method == "auto" or self.learns_input_map
         return by_default if self.nonnegative is None else self.nonnegative
@@ -173,6 +179,11 @@ class FitOptions(TrainingReadOptions):
             open_nu = "nu" in takes and self.nu is None
             families += [(name, {"nu": nu}) for nu in SMOOTHNESSES] if open_nu else [(name, given)]
         return families
+
+    @property
+    def unit_kernels(self) -> list[Any]:
+        """Those kernels at gamma 1, for an input map that brings its own scales."""
+        return [KERNELS[name](**{"gamma": 1.0} | rest) for name, rest in self.kernel_families]
 
     @property
     def tunes_alpha(self) -> bool:

@@ -32,6 +32,9 @@ POLYNOMIAL_PATIENCE = 3  # degrees without a gain: odd and even functions skip e
 ALWAYS_SPECTRAL = 300  # an eigendecomposition is then as quick as anything
 SPECTRAL_WHEN_TUNED = 3000  # it still beats a factorisation for each alpha
 SPECTRAL_WHEN_HINTED = 2000  # … or for each of the few alphas near the likelihood's
+EXACT_LEARNED = 4000  # up to here one solve takes about as long as learning its input map
+# A row costs the square of its leaves' size. Large tables can afford less of that, and need less.
+LEAF_ROWS = {40_000: 2400, 600_000: 750}  # by the rows of the table
 CHOLESKY_LOO = 5000  # an inverse's diagonal costs a few factorisations
 CHOLESKY = 12_000  # beyond it, conjugate gradients are quicker
 EXACT_CG = 50_000  # beyond it, an exact fit takes over a minute on two cores

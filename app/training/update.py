@@ -44,7 +44,7 @@ def update(
     width, intercept = len(kept.scale), record.params["fit_intercept"]
     factor_bytes = 80 * width * min(width, 2 * record.n_samples)
     factor, scored, notices = kept.factor, Prequential(model, len(parts)), list[Notice]()
-    n_unlabelled, never_negative = 0, model.never_negative
+    encoder, n_unlabelled, never_negative = model.encoder, 0, model.never_negative
     with (
         np.errstate(all="ignore"),
         progress.reporting_to(monitor.report),
@@ -60,6 +60,7 @@ def update(
             rows = Rows.of(Features(encoded.dense, encoded.sparse), labelled.Y, labelled.w)
             if len(rows):
                 scored.add(rows)
+                encoder = encoder.widened(encoded.dense)
                 fitted = replace(rows, Y=model.link.transform(rows.Y))
                 problem = LinearProblem(fitted, model.input_map, model.loss, intercept, kept.scale)
                 factor = factor.joined(QRFactor.of(problem), intercept)
@@ -85,6 +86,7 @@ def update(
     }
     return replace(
         model,
+        encoder=encoder,
         function=function,
         link=link if never_negative else link.without_floor(),
         intervals=intervals,

@@ -7,7 +7,8 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import pairwise
 
-from app.learning.kernels import KERNELS, Stationary
+from app.learning.kernels.stationary import Stationary
+from app.learning.kernels.table import KERNELS
 from tests.support.fitting import (
     answer,
     bordered_solution,

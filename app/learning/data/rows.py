@@ -86,6 +86,11 @@ class Rows:
     def collect(self) -> "Rows":
         return self
 
+    @property
+    def executor(self) -> "Executor":
+        """Where other work on these rows is best run."""
+        return run_here
+
     def without_features(self) -> "Rows":
         """For work on targets and keys alone, which should not pay for copying X."""
         return replace(self, X=Features(np.empty((len(self), 0))))

@@ -61,6 +61,8 @@ class Function(ABC):
 
     def beside(self, others: list[Self]) -> Self:
         """With the outputs of the others after its own. They differ in nothing else."""
+        if not others:
+            return self
         return self.with_parameters(
             np.concatenate([f.coefficients for f in (self, *others)], axis=-1),
             np.concatenate([f.intercept for f in (self, *others)], axis=-1),

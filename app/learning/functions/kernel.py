@@ -12,9 +12,11 @@ from app.learning.data.features import Features
 from app.learning.data.sweep import block_rows, each, slices
 from app.learning.functions.base import Function, by_target
 from app.learning.input_maps.base import InputMap
-from app.learning.kernels import Kernel, Stationary
+from app.learning.kernels.base import Kernel
+from app.learning.kernels.stationary import Stationary
 
 TILE = 312  # a side of a block of kernel values: it stays in L2, yet pays for taking the GIL
+ITSELF = 1 - 1e-5  # a training row is at least so like its own centre, after rounding
 UNSCALED: dict[str, Any] = {"origin": [], "unit": []}
 
 
@@ -43,18 +45,14 @@ class KernelFunction(Function):
             return None
         nearest = np.zeros(len(Z))
         for _, K in self._tiles(Z):
-            if unseen and K.max() >= 1:
-                K[K >= 1] = 0
+            if unseen and K.max() >= ITSELF:
+                K[K >= ITSELF] = 0
             np.maximum(nearest, K.max(axis=1), out=nearest)
         return nearest
 
     def export(self, input_map: InputMap, names: list[str]) -> dict[str, Any]:
-        kernel = {"name": self.kernel.name, **asdict(self.kernel)}
-        return self.summary(input_map, names) | {
-            "basis": kernel | UNSCALED | input_map.export(),
-            "centers": np.ascontiguousarray(input_map.exported_centres(self.centres)),
-            "dual_coefficients": by_target(self.coefficients),
-        }
+        terms = exported_terms(input_map, self.kernel, self.centres, self.coefficients)
+        return self.summary(input_map, names) | terms
 
     @cached_property
     def _right(self) -> Array:
@@ -64,6 +62,16 @@ class KernelFunction(Function):
         left = self.kernel.left(Z.dense)
         for centres in slices(len(self.centres), max(TILE**2 // len(Z), TILE)):
             yield centres, self.kernel.pair(left, self._right[centres])
+
+
+def exported_terms(
+    input_map: InputMap, kernel: Kernel, centres: Array, coefficients: Array
+) -> dict[str, Any]:
+    return {
+        "basis": {"name": kernel.name, **asdict(kernel)} | UNSCALED | input_map.export(),
+        "centers": np.ascontiguousarray(input_map.exported_centres(centres)),
+        "dual_coefficients": by_target(coefficients),
+    }
 
 
 def prepared_centres(kernel: Kernel, centres: Array) -> Array:

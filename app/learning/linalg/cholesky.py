@@ -81,19 +81,3 @@ def shifted_until_definite(factorise: Callable[[float], T], shift: float, roundi
         with suppress(np.linalg.LinAlgError):
             return factorise(shift)
         shift = float(require_finite(np.array(max(30 * shift, rounding, 1e-300))))
-
-
-def inverse_cholesky(A: Array) -> Array:
-    """L⁻¹ for A = L·Lᵀ, by halves. SciPy's LAPACK holds the GIL; NumPy's products do not."""
-    from scipy.linalg import lapack
-
-    if len(A) <= 64:
-        inverse: Array = lapack.dtrtri(np.linalg.cholesky(A).T)[0].T
-        return inverse
-    half = len(A) // 2
-    whitener = np.zeros_like(A)
-    top = whitener[:half, :half] = inverse_cholesky(A[:half, :half])
-    below = A[half:, :half] @ top.T
-    bottom = whitener[half:, half:] = inverse_cholesky(A[half:, half:] - below @ below.T)
-    whitener[half:, :half] = -bottom @ (below @ top)
-    return whitener

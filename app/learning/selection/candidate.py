@@ -32,6 +32,7 @@ class Candidate:
     settings: Settings
     curve_rows: int  # the largest refit that its learning curve can afford
     alpha_hint: float | None = None  # where the marginal likelihood put alpha
+    trusts_hint: bool = False  # so far that no other alpha is worth a factorisation
 
     def solver(self, rows: Source, kind: type[Solver[Any]] | None = None) -> Solver[Any]:
         settings = replace(self.settings, is_final=rows is self.problem.rows)

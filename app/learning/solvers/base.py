@@ -141,9 +141,9 @@ class Solver(ABC, Generic[P]):
     def typical_alpha(self) -> float:
         """From the data's own scale."""
 
-    @abstractmethod
     def squared_norm(self, function: Any) -> Array:
-        """‖f‖² by output, of any function like those that it finds."""
+        """‖f‖² by output, of any function like those that it finds. `Newton` asks for it."""
+        raise NotImplementedError(f"{type(self).__name__} does not serve Newton's method")
 
     def alpha_grid(self) -> Array:
         """Rising candidates for alpha."""

@@ -4,6 +4,8 @@ from typing import Any
 
 from app.learning.solvers.base import Solver
 from app.learning.solvers.kernel.exact import KernelCG, KernelCholesky
+from app.learning.solvers.kernel.inverse import KernelInverse
+from app.learning.solvers.kernel.local import Local
 from app.learning.solvers.kernel.nystrom import Nystrom
 from app.learning.solvers.kernel.spectral import KernelSpectral
 from app.learning.solvers.linear.absolute import LeastAbsolute
@@ -14,5 +16,5 @@ from app.learning.solvers.linear.wide import WideRidge
 
 SOLVERS: dict[str, list[type[Solver[Any]]]] = {
     "ridge": [DirectRidge, WideRidge, LeastAbsolute, RidgeCG, GradientDescent, StochasticDescent],
-    "kernel_ridge": [KernelSpectral, KernelCholesky, KernelCG, Nystrom],
+    "kernel_ridge": [KernelSpectral, KernelInverse, KernelCholesky, KernelCG, Nystrom, Local],
 }

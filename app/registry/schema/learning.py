@@ -1,14 +1,18 @@
 """How the learned parts of a model are stored."""
 
 from app.learning.functions.kernel import KernelFunction
+from app.learning.functions.leaf_tree import LeafTree
 from app.learning.functions.linear import LinearFunction
+from app.learning.functions.local import LocalFunction
 from app.learning.input_maps.base import InputMap
 from app.learning.input_maps.bases import EXPANSIONS
+from app.learning.input_maps.learned import LearnedMap
 from app.learning.input_maps.scale import Scale
 from app.learning.inspection.intervals import Intervals
 from app.learning.inspection.noise import NoiseModel
 from app.learning.inspection.novelty import Gaps, Mahalanobis, NearestCentre
-from app.learning.kernels import KERNELS
+from app.learning.kernels.matern import MaternBlend
+from app.learning.kernels.table import KERNELS
 from app.learning.links.classification import CalibratedSoftmax, Classifier, Softmax
 from app.learning.links.regression import BoxCox, Exponential, Identity
 from app.learning.losses import LOSSES
@@ -18,12 +22,23 @@ from app.registry.codec import layout, layouts_by_name
 LINKS = (Identity, Exponential, BoxCox, Classifier, Softmax, CalibratedSoftmax)
 
 LAYOUTS = [
-    *layouts_by_name("input_map", [InputMap, Scale, *EXPANSIONS.values()]),
-    *layouts_by_name("kernel", KERNELS.values()),
+    *layouts_by_name("input_map", [InputMap, Scale, LearnedMap, *EXPANSIONS.values()]),
+    *layouts_by_name("kernel", [*KERNELS.values(), MaternBlend]),
     *layouts_by_name("loss", LOSSES.values()),
     *layouts_by_name("link", LINKS),
     layout("function.linear", LinearFunction, "coefficients", "intercept", "origin"),
     layout("function.kernel", KernelFunction, "coefficients", "intercept", "kernel", "centres"),
+    layout(
+        "function.local",
+        LocalFunction,
+        "coefficients",
+        "intercept",
+        "kernel",
+        "centres",
+        "bounds",
+        "tree",
+    ),
+    layout("leaf_tree", LeafTree, "normals", "offsets", "children", "margins"),
     layout(
         "intervals",
         Intervals,

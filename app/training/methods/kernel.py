@@ -1,34 +1,38 @@
-"""Kernel ridge on scaled features, with a gamma for each column or one for all."""
+"""What the ways of kernel ridge share: their solvers, their candidates and their tuning rows."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from app.errors import Invalid
-from app.learning.data.statistics import middle
 from app.learning.input_maps.base import InputMap
-from app.learning.input_maps.scale import Scale
-from app.learning.kernels import KERNELS, Kernel, Stationary
+from app.learning.kernels.base import Kernel
 from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import Shape
 from app.learning.solvers.kernel.problem import KernelProblem
 from app.learning.solvers.kernel.spectral import KernelSpectral
+from app.learning.tuning.evidence import Evidence, rows_wanted, tuning_bytes
+from app.tables.encoding.encoder import Encoder
 from app.training import policy
-from app.training.data.training_data import TrainingData, by_column
+from app.training.data.training_data import TrainingData
 from app.training.methods.base import Method, SolverChoice
 from app.training.methods.kernel_solvers import choose_kernel_solver
-from app.training.methods.kernel_tuning import tune_kernel
 from app.training.methods.targets import loss_of, variants_of
-
-GAMMA_MULTIPLES = (1, 1 / 4, 4, 1 / 16, 16, 1 / 64)
-# The likelihood trusts near neighbours; held-out groups or times may want a smoother function.
-SMOOTHER_MULTIPLES = (1, 1 / 6, 1 / 36)
 
 
 class KernelMethod(Method):
     name = "kernel_ridge"
     is_hinted = False  # whether the marginal likelihood will tell about where alpha lies
+
+    def __init__(self, data: TrainingData, shape: Shape, memory: int) -> None:
+        self.tuning_bytes = self.is_hinted * tuning_bytes(
+            shape.n_rows, data.encoder.n_dense, data.encoder.n_features, shape.n_targets
+        )
+        super().__init__(data, shape, memory)
+
+    @property
+    def memory(self) -> int:
+        return max(super().memory, self.tuning_bytes)
 
     def choose_solver(self, data: TrainingData, memory: int) -> SolverChoice:
         return choose_kernel_solver(data, self.shape, self.settings, memory, self.is_hinted)
@@ -40,83 +44,34 @@ class KernelMethod(Method):
         kernel: Kernel,
         params: dict[str, Any],
         alpha_hint: float | None = None,
-        power: float | None = None,
+        powers: Sequence[float] = (),
     ) -> Candidate:
         loss, solver = loss_of(data), self.solver
         return Candidate(
             self.params(data) | params,
             KernelProblem(data.rows, input_map, loss, data.options.fit_intercept, kernel),
-            variants_of(data, loss, power),
+            variants_of(data, loss, powers),
             solver.type,
             KernelSpectral,
             solver.settings,
             solver.curve_rows,
             alpha_hint,
+            data.options.trusts_likelihood,
         )
 
-
-class ScaledKernel(KernelMethod):
-    """It cannot read free text. Beside ridge it is tried on the other columns."""
-
-    def __init__(self, data: TrainingData, memory: int) -> None:
-        options, texts = data.options, data.names_of("text")
-        if texts and (len(options.methods) == 1 or len(texts) == len(data.encoder.columns)):
-            raise Invalid(
-                f"Column {texts[0]!r} is free text, which `input_map` scale cannot use. "
-                "Use ridge or a learned map, `ignore` the column, or make it a category in `types`."
-            )
-        self.encoder = data.encoder.without(texts) if texts else data.encoder
-        self.left_out = {"ignore": [*(options.ignore or []), *texts]} if texts else {}
-        self.names = [name for name, _ in self.encoder.columns]
-        self.families = [partial(KERNELS[name], **rest) for name, rest in options.kernel_families]
-        self.kind = KERNELS[options.kernel_families[0][0]]
-        self.gamma = by_column(options.gamma, self.names, "gamma")
-        gamma_is_open = "gamma" in self.kind.options() and bool(np.isnan(self.gamma).any())
-        if gamma_is_open and options.cv == "none":
-            missing = self.names[int(np.isnan(self.gamma).argmax())]
-            raise Invalid(f"`cv` none leaves no way to tune `gamma` for {missing!r}. Give it too.")
-        is_open = gamma_is_open or len(self.families) > 1
-        self.is_hinted = is_open and issubclass(self.kind, Stationary)
-        shape = Shape(len(data.rows), self.encoder.n_features, data.rows.preview.Y.shape[1])
-        super().__init__(data, shape, memory)
-
-    def candidates(self, data: TrainingData) -> list[Candidate]:
-        options, width = data.options, self.encoder.n_features
-        shifts = issubclass(self.kind, Stationary) or (
-            self.kind.shiftable and options.fit_intercept
+    def evidence(self, data: TrainingData, encoder: Encoder) -> Evidence:
+        """For the features of `encoder`, which come first among those of the rows."""
+        centres = self.solver.params.get("n_centers", len(data.rows))
+        size = min(rows_wanted(encoder.n_dense), policy.ROWS_RESOLVED_PER_CENTRE * centres)
+        rows, column_of = data.rows.sample(size), encoder.feature_columns
+        is_text = np.array([kind == "text" for _, kind in encoder.columns], bool)
+        return Evidence(
+            rows.X.first(encoder.n_features),
+            rows.Y,
+            rows.w,
+            column_of,
+            encoder.scalable,
+            is_text[column_of],
+            groups=rows.split_key if data.options.groups else None,
+            seed=data.options.seed,
         )
-        origin = middle(data.rows.preview.X.first(width).toarray()) * shifts
-        input_map = Scale(origin, data.scale[:width])
-        make = partial(self._candidate, data, input_map)
-        if self.is_hinted:
-            centres = self.solver.params.get("n_centers", len(data.rows))
-            rows = data.rows.sample(min(50_000, policy.ROWS_RESOLVED_PER_CENTRE * centres))
-            tuned = tune_kernel(data, self.encoder, rows, self.families, self.gamma)
-            if isinstance(options.gamma, float):
-                return [make(tuned.family, options.gamma, tuned.alpha)]
-            is_ordered = (options.groups or options.order_by) and options.gamma is None
-            multiples = SMOOTHER_MULTIPLES if is_ordered else [1]
-            return [make(tuned.family, tuned.gamma * each, tuned.alpha) for each in multiples]
-        if "gamma" in self.kind.options() and options.gamma is None:
-            typical = self.kind.typical_gamma(
-                data.rows.sample(2000).X.first(width).toarray() / input_map.unit
-            )
-            return [make(0, typical * multiple) for multiple in GAMMA_MULTIPLES]
-        return [make(0, self.gamma if isinstance(options.gamma, dict) else options.gamma)]
-
-    def _candidate(
-        self,
-        data: TrainingData,
-        input_map: Scale,
-        family: int,
-        gamma: Any,
-        alpha: float | None = None,
-    ) -> Candidate:
-        """`gamma` is None, a number, or an array by column."""
-        is_map, column_of = isinstance(gamma, np.ndarray), self.encoder.feature_columns
-        width = {} if gamma is None else {"gamma": gamma[column_of] if is_map else gamma}
-        kernel = self.families[family](**width)
-        params = {"input_map": "scale", "kernel": kernel.name, **vars(kernel), **self.left_out}
-        if is_map:
-            params["gamma"] = dict(zip(self.names, gamma.tolist(), strict=True))
-        return self.candidate(data, input_map, kernel, params, alpha)

@@ -8,6 +8,8 @@ import numpy as np
 
 from app.learning.solvers.base import MAX_FACTORISATION, Settings, Shape, Solver
 from app.learning.solvers.kernel.exact import KernelCG, KernelCholesky
+from app.learning.solvers.kernel.inverse import KernelInverse
+from app.learning.solvers.kernel.local import Local
 from app.learning.solvers.kernel.nystrom import Nystrom
 from app.learning.solvers.kernel.spectral import KernelSpectral
 from app.training import policy
@@ -29,12 +31,20 @@ def choose_kernel_solver(
         params = {"n_centers": size} if kind is Nystrom else {}
         return SolverChoice(kind, replace(settings, size=size), loo, costly, curve_rows, params)
 
+    # A learned kernel is short in range, so its leaves lose little. Others ask for them by name.
+    is_learned = options.learns_input_map
+    if "local" in allowed and (is_learned or len(allowed) == 1):
+        exact = n <= policy.EXACT_LEARNED and KernelInverse.memory(shape, settings) <= memory
+        if not (exact and "direct" in allowed):
+            return choice(Local, _leaf_rows(n), loo=True)
+    allowed.discard("local")
     if "direct" in allowed:
         direct = choice(KernelSpectral, loo=True)
         if n > _most_spectral_rows(data, is_hinted):
-            direct = choice(
-                KernelCholesky, loo=n <= policy.CHOLESKY_LOO and not options.tunes_alpha
-            )
+            cheap_loo = n <= policy.CHOLESKY_LOO and not options.tunes_alpha
+            direct = choice(KernelCholesky, loo=cheap_loo)
+            if is_learned and n <= policy.EXACT_LEARNED:
+                direct = choice(KernelInverse, loo=True)
         if len(allowed) == 1 or (
             n <= policy.CHOLESKY and direct.type.memory(shape, settings) <= memory
         ):
@@ -50,11 +60,17 @@ def choose_kernel_solver(
     return choice(Nystrom, min(n, options.n_centers or centres))
 
 
+def _leaf_rows(n_rows: int) -> int:
+    tables, leaves = np.log([*policy.LEAF_ROWS.items()]).T
+    return round(math.exp(np.interp(math.log(n_rows), tables, leaves)))
+
+
 def _most_spectral_rows(data: TrainingData, is_hinted: bool) -> int:
     options = data.options
     alpha = list(options.alpha.values()) if isinstance(options.alpha, dict) else options.alpha
     if alpha is not None and np.min(alpha) < policy.UNPENALISED * data.overview.weight:
         return MAX_FACTORISATION
-    if not options.tunes_alpha or options.loss not in (None, "squared"):  # Newton reweights.
+    reweights = options.loss not in (None, "squared")
+    if not options.tunes_alpha or reweights or options.trusts_likelihood:
         return policy.ALWAYS_SPECTRAL
     return policy.SPECTRAL_WHEN_HINTED if is_hinted else policy.SPECTRAL_WHEN_TUNED

@@ -6,7 +6,7 @@ from app.errors import Invalid
 from app.learning.data.rows import Rows
 from app.learning.data.sweep import slices
 from app.learning.input_maps.base import InputMap
-from app.learning.kernels import Precomputed
+from app.learning.kernels.nonstationary import Precomputed
 from app.learning.linalg.cholesky import PanelCholesky
 from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import Shape

@@ -1,5 +1,6 @@
 """The loss and the links that a request's options and targets call for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,8 +26,8 @@ def loss_of(data: TrainingData, name: str | None = None) -> Loss:
     return Huber(by_target(options.huber_delta or np.inf, data.targets.names, "huber_delta"))
 
 
-def variants_of(data: TrainingData, loss: Loss, tuned_power: float | None = None) -> list[Variant]:
-    """With `tuned_power`, and no transform asked for, validation decides between it and none."""
+def variants_of(data: TrainingData, loss: Loss, powers: Sequence[float] = ()) -> list[Variant]:
+    """`powers` are the likelihood's. Unless one is asked for, validation tries them and none."""
     options, named = data.options, dict[str, object](loss=loss.name)
     if classes := data.targets.classes:
         is_logistic = loss.name == "logistic"
@@ -44,13 +45,11 @@ def variants_of(data: TrainingData, loss: Loss, tuned_power: float | None = None
         return [Variant(link, named)]
     plain = Variant(Identity(floor if is_floored else None), named)
     if transform == "power":
-        given = tuned_power if options.target_power is None else options.target_power
-        return [
-            _power(data, loss, each, named) for each in (POWERS_TRIED if given is None else [given])
-        ]
+        given = () if options.target_power is None else [options.target_power]
+        return [_power(data, loss, each, named) for each in given or powers or POWERS_TRIED]
     if transform is None and options.learns_input_map:
         plain = replace(plain, params=named | {"target_transform": "none"})
-        return [plain] + ([] if tuned_power is None else [_power(data, loss, tuned_power, named)])
+        return [plain, *(_power(data, loss, each, named) for each in powers)]
     return [plain]
 
 

@@ -34,7 +34,9 @@ def _about_the_rows(fitted: Fitted) -> Iterator[Notice]:
             f"{data.n_merged:,} row(s) repeat another exactly. They count as its weight, "
             "and validation holds them out together.",
         )
-    if (dates := data.names_of("date")) and fitted.search and not options.order_by:
+    described = data.encoder.describe() if data.names_of("date") else []
+    dates = [c["name"] for c in described if c["type"] == "date" and not c.get("time_of_day")]
+    if dates and fitted.search and not options.order_by:
         yield Notice(
             "not_a_forecast",
             f"Validation mixes earlier and later rows, so it is not the risk of a forecast. "

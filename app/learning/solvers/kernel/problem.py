@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.learning.arrays import Array
 from app.learning.data.rows import Rows
 from app.learning.functions.kernel import KernelFunction, kernel_matrix, prepared_centres
-from app.learning.kernels import Kernel
+from app.learning.kernels.base import Kernel
 from app.learning.solvers.base import Problem, Shape
 
 TYPICAL_NOISE = 0.03  # alpha over k(x, x), where a grid of alphas starts

@@ -1,0 +1,108 @@
+"""Sums of kernels on the leaves of a tree, blended across their borders."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.data.features import Features
+from app.learning.data.sweep import each, slices
+from app.learning.functions.base import Function, by_target
+from app.learning.functions.kernel import TILE, KernelFunction, exported_terms
+from app.learning.functions.leaf_tree import OVERLAP, LeafTree
+from app.learning.input_maps.base import InputMap
+from app.learning.kernels.base import Kernel
+
+BLOCK_VALUES = 1 << 21  # large, so that each leaf meets many rows at once
+READY_VALUES = 1 << 22  # of centres that are kept prepared for single rows
+
+
+@dataclass(frozen=True)
+class LocalFunction(Function):
+    """f(z) = Σ shareₗ(z)·fₗ(z) over the leaves l. They lie end to end, with an intercept each."""
+
+    kernel: Kernel
+    centres: Array
+    bounds: Array  # leaf l has the centres from bounds[l] up to bounds[l + 1]
+    tree: LeafTree
+
+    @classmethod
+    def of(cls, tree: LeafTree, leaves: Sequence[KernelFunction]) -> Self:
+        return cls(
+            np.vstack([leaf.coefficients for leaf in leaves]),
+            np.array([leaf.intercept for leaf in leaves]),
+            leaves[0].kernel,
+            np.vstack([leaf.centres for leaf in leaves]),
+            np.cumsum([0, *(len(leaf.centres) for leaf in leaves)]),
+            tree,
+        )
+
+    def __call__(self, Z: Features) -> Array:
+        values = np.zeros((len(Z), self.n_outputs))
+        if len(Z) == 1:
+            for leaf, share in self.tree.route_one(Z.dense[0]):
+                values += share * self._ready(leaf)(Z)
+            return values
+        for rows, shares, found in self._by_leaf(KernelFunction.__call__, Z):
+            values[rows] += shares[:, None] * found
+        return values
+
+    @property
+    def work_per_row(self) -> int:
+        return round(OVERLAP * (self.centres.size + 20 * self.coefficients.size) / len(self.tree))
+
+    def block_rows(self, width: int) -> int:
+        return max(BLOCK_VALUES // width, TILE)
+
+    def nearness(self, Z: Features, unseen: bool = False) -> Array:
+        nearest = np.zeros(len(Z))
+        for rows, _, found in self._by_leaf(partial(KernelFunction.nearness, unseen=unseen), Z):
+            nearest[rows] = np.maximum(nearest[rows], found)
+        return nearest
+
+    def summary(self, input_map: InputMap, names: list[str]) -> dict[str, Any]:
+        return {"feature_names": names, "intercept": by_target(self.intercept.mean(axis=0))}
+
+    def export(self, input_map: InputMap, names: list[str]) -> dict[str, Any]:
+        terms = exported_terms(input_map, self.kernel, self.centres, self.coefficients)
+        own = by_target(self.intercept - self.intercept.mean(axis=0))
+        leaves = {"bounds": self.bounds, "intercepts": own, **asdict(self.tree)}
+        return self.summary(input_map, names) | terms | {"leaves": leaves}
+
+    def _by_leaf(
+        self, evaluate: Callable[[KernelFunction, Features], Any], Z: Features
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Some rows of a leaf, its share of each, and what `evaluate` finds for them there."""
+        tasks = [
+            (leaf, rows[block], shares[block])
+            for leaf, rows, shares in self.tree.route(Z.dense)
+            for block in slices(len(rows), TILE)
+        ]
+        found: dict[int, Array] = {}
+
+        def run(index: int) -> None:
+            leaf, rows, _ = tasks[index]
+            found[index] = evaluate(self._leaf(leaf), Z[rows])
+
+        if tasks:
+            each(run, range(len(tasks)))
+        return ((rows, shares, found[index]) for index, (_, rows, shares) in enumerate(tasks))
+
+    def _leaf(self, leaf: int) -> KernelFunction:
+        own = slice(*self.bounds[leaf : leaf + 2])
+        centres = self.centres[own].astype(np.float64)
+        return KernelFunction(self.coefficients[own], self.intercept[leaf], self.kernel, centres)
+
+    def _ready(self, leaf: int) -> KernelFunction:
+        if (function := self._ready_leaves.get(leaf)) is None:
+            if len(self._ready_leaves) * self.centres.size > READY_VALUES * len(self.tree):
+                self._ready_leaves.clear()
+            function = self._ready_leaves[leaf] = self._leaf(leaf)
+        return function
+
+    @cached_property
+    def _ready_leaves(self) -> dict[int, KernelFunction]:
+        return {}

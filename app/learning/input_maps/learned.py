@@ -1,0 +1,55 @@
+"""The input map of a learned kernel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.data.features import Features
+from app.learning.data.sweep import block_rows, each, slices
+from app.learning.input_maps.base import InputMap
+
+
+@dataclass(frozen=True)
+class LearnedMap(InputMap):
+    """z = h·warped + x·linear − origin, where h holds a warp of each number v:
+
+        hⱼ = Σₖ slopesⱼₖ·clip(vⱼ − startsⱼₖ, 0, widthsⱼₖ)
+
+    A warp rises, is linear between its knots, and is level outside them.
+    """
+
+    name = "learned"
+    numbers: Array  # (d,): their positions among the features
+    starts: Array  # (d, segments), in the user's units
+    widths: Array  # (d, segments); 0 where a warp has fewer segments
+    slopes: Array  # (d, segments)
+    warped: Array  # (d, m)
+    linear: Array  # (features, m); 0 for the numbers
+    origin: Array  # (m,)
+
+    def __call__(self, X: Features) -> Features:
+        """In memory that does not grow with the number of segments or levels."""
+        size = 4 * block_rows(self.starts.size, at_least=4)
+        if len(X) <= size:
+            return Features(self._on_block(X))
+        Z = np.empty((len(X), len(self.origin)))
+
+        def fill(rows: slice) -> None:
+            Z[rows] = self._on_block(X[rows])
+
+        each(fill, slices(len(X), size))
+        return Features(Z)
+
+    def dense_width(self, X: Features) -> int:
+        return len(self.origin)
+
+    def export(self) -> dict[str, Any]:
+        return {"input_map": {k: np.ascontiguousarray(v) for k, v in super().export().items()}}
+
+    def _on_block(self, X: Features) -> Array:
+        ramps = X.dense.take(self.numbers, axis=1)[:, :, None] - self.starts
+        np.minimum(np.maximum(ramps, 0, out=ramps), self.widths, out=ramps)
+        Z: Array = np.vecdot(ramps, self.slopes) @ self.warped + X @ self.linear - self.origin
+        return Z

@@ -1,0 +1,147 @@
+"""Kernels of the difference between two rows, with the gradients by which they are tuned."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, Kernel, exp2_neg
+
+# From a symmetric M, which it overwrites, to Σ(M∘K)'s gradients in Z and in the kernel's shape.
+Pullback = Callable[[Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Stationary(Kernel):
+    """A kernel of x − z alone, equal to 1 at x = z, whose gamma may differ by feature."""
+
+    shiftable = True
+    gamma: float | Array
+    # γ times a column's unit to this power is free of units.
+    power: ClassVar[int]
+
+    @property
+    def shape(self) -> Array:
+        """What a search may tune besides the inputs, as unconstrained numbers."""
+        return np.empty(0)
+
+    def with_shape(self, shape: Array) -> Self:
+        return self
+
+    @abstractmethod
+    def with_gradient(self, Z: Array) -> tuple[Array, Pullback]:
+        """K among the rows Z, in Z's precision, and its pullback."""
+
+
+@dataclass(frozen=True)
+class Laplacian(Stationary):
+    """exp(−Σ γⱼ|xⱼ−zⱼ|)"""
+
+    name = "laplacian"
+    power = 1
+
+    def left(self, Z: Array) -> Array:
+        return Z * (self.gamma * LOG2_E)
+
+    def pair(self, left: Array, right: Array) -> Array:
+        from scipy.spatial.distance import cdist
+
+        return exp2_neg(cdist(left, right, "cityblock").astype(left.dtype, copy=False))
+
+    def with_gradient(self, Z: Array) -> tuple[Array, Pullback]:
+        K = self(Z, Z).astype(Z.dtype, copy=False)
+
+        def pullback(M: Array) -> tuple[Array, Array]:
+            M *= K
+            sums = [np.einsum("ij,ij->i", M, np.sign(np.subtract.outer(z, z))) for z in Z.T.copy()]
+            return np.reshape(sums, Z.T.shape).T * (-2 * self.gamma), np.empty(0)
+
+        return K.copy(), pullback
+
+
+@dataclass(frozen=True)
+class Radial(Stationary):
+    """A function of r² = Σ γⱼ(xⱼ−zⱼ)². One matrix product gives a block of −stretch·r²."""
+
+    power = 2
+
+    @property
+    @abstractmethod
+    def stretch(self) -> float: ...
+
+    @abstractmethod
+    def profile(self, squared: Array) -> Array:
+        """Kernel values from stretch·r², which it may overwrite."""
+
+    @abstractmethod
+    def with_slope(self, squared: Array) -> tuple[Array, Pullback]:
+        """The profile, and the map from M to M∘profile′ and to the gradient in the shape."""
+
+    def left(self, Z: Array) -> Array:
+        Z = self._stretched(Z)
+        return np.column_stack([Z, np.einsum("ij,ij->i", Z, Z), np.ones(len(Z), Z.dtype)])
+
+    def right(self, Z: Array) -> Array:
+        Z = self._stretched(Z)
+        return np.column_stack([2 * Z, -np.ones(len(Z), Z.dtype), -np.einsum("ij,ij->i", Z, Z)])
+
+    def pair(self, left: Array, right: Array) -> Array:
+        return self.profile(_squared_distances(left, right))
+
+    def with_gradient(self, Z: Array) -> tuple[Array, Pullback]:
+        Z = Z - Z.mean(axis=0)
+        K, through_profile = self.with_slope(_squared_distances(self.left(Z), self.right(Z)))
+
+        def pullback(M: Array) -> tuple[Array, Array]:
+            pulls, by_shape = through_profile(M)
+            np.fill_diagonal(pulls, 0)
+            by_row = pulls.sum(axis=1)[:, None] * Z - pulls @ Z
+            return by_row * (4 * self.gamma * self.stretch), by_shape
+
+        return K, pullback
+
+    def _stretched(self, Z: Array) -> Array:
+        factor: Array = np.sqrt(self.gamma * self.stretch).astype(np.result_type(Z, np.float32))
+        return Z * factor
+
+
+@dataclass(frozen=True)
+class Rbf(Radial):
+    """exp(−r²)"""
+
+    name = "rbf"
+
+    @property
+    def stretch(self) -> float:
+        return LOG2_E
+
+    def pair(self, left: Array, right: Array) -> Array:
+        # Near the origin nothing cancels or underflows, which leaves one product and one pass.
+        farthest = 2 * (left[:, -2].max() - right[:, -1].min())
+        if farthest > MAX_EXPONENT[left.itemsize]:
+            return super().pair(left, right)
+        exponent: Array = left @ right.T
+        np.exp2(exponent, out=exponent)
+        return exponent
+
+    def profile(self, squared: Array) -> Array:
+        return exp2_neg(squared)
+
+    def with_slope(self, squared: Array) -> tuple[Array, Pullback]:
+        K = self.profile(squared)
+        slope = K / -LOG2_E
+        return K, lambda M: (np.multiply(M, slope, out=M), np.empty(0))
+
+
+def _squared_distances(left: Array, right: Array) -> Array:
+    """‖x‖² − 2x·z + ‖z‖² cancels for near pairs, so those are worked out from differences."""
+    squared: Array = -left @ right.T
+    doubtful = left[:, -2:-1] * (1e-7 if left.itemsize == 8 else 1e-5)
+    if squared.min() <= doubtful.max():
+        i, j = np.divmod(np.flatnonzero(squared <= doubtful), len(right))
+        gaps = left[i, :-2] - right[j, :-2] / 2
+        squared[i, j] = np.einsum("ij,ij->i", gaps, gaps)
+    return squared

@@ -1,0 +1,230 @@
+"""The input maps that a search can tune: each takes parameters to rows of z, and gradients back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.input_maps.learned import LearnedMap
+from app.learning.tuning.evidence import (
+    FINE_BITS,
+    Evidence,
+    codes,
+    first_log_lengths,
+    principal_axes,
+    rounded,
+)
+from app.learning.tuning.variational import Prior, Values
+from app.learning.tuning.warps import Warps
+
+Pullback = Callable[[Array], Values]
+
+# The usual prior deviations. All but the first and last are learned from there.
+OVERALL = 1.2  # of the log of a factor on all lengths. Wider, it drops weak columns unseen
+LENGTH = 0.7  # of a column's log inverse length: a factor of 2
+LEVEL = 0.3  # of a level's, about its column's
+BEND = 0.3  # of a warp's log slope, in each of a few slow waves along it
+STEP = 0.3  # of its log slope on one segment; learned by column, as only some have thresholds
+MIX = 0.15  # of the mix, against 1 on a column's own axis; learned by direction, to find the rank
+RANKED = 2.0  # of the log odds between a warp's two starts
+
+BENDS = 3  # finer detail is left to the steps
+MIX_RANK = 12  # more directions than a block of rows can tell apart
+TEXT_COMPONENTS = 16  # a text's broad topics; its single words are for ridge
+MAX_WIDTH = 128  # of z: this bounds a model's size and a prediction's cost
+LARGEST_LOG = 6.0  # of a rise or a scale: rows are unrelated long before, and float32 stays finite
+NEGLIGIBLE = 1e-4  # variance dropped to keep z narrow: of z's own, or of the kernel's reach if less
+
+
+class MapFamily(Protocol):
+    """z as a function of named groups of parameters, on the rows of some evidence."""
+
+    @property
+    def priors(self) -> Mapping[str, Prior]: ...
+
+    def __call__(self, values: Values, rows: Array | slice) -> tuple[Array, Pullback]:
+        """The rows' z, and the map from a gradient in it to the gradient in each group."""
+
+
+class ScaleFamily:
+    """zⱼ = γ^(1/power)·xⱼ, with one γ for all the features of a column."""
+
+    def __init__(self, evidence: Evidence, gamma: Array, power: int) -> None:
+        """`gamma` is by column and in the units of X, and NaN where it is to be tuned."""
+        numbers = _varying_numbers(evidence)
+        features, self._indicators = evidence.indicators()
+        self._gamma, self._power = gamma, power
+        self._column_of = evidence.column_of[np.append(numbers, features)]
+        self._codes = codes(evidence.column_of[features], power, _random(evidence))
+        centred = evidence.X.dense[:, numbers] - evidence.X.dense[:, numbers].mean(axis=0)
+        self._spread = np.ones(len(gamma))
+        self._spread[evidence.column_of[numbers]] = centred.std(axis=0)
+        self._numbers = rounded(centred / centred.std(axis=0), FINE_BITS).astype(np.float32)
+        self._varies = np.isin(np.arange(len(gamma)), self._column_of)
+        self._given = gamma ** (1 / power) * self._spread
+        self._usual = (4 * max(self._varies.sum(), 1)) ** (-1 / power)
+        start = first_log_lengths(
+            self._numbers, evidence.column_of[numbers], evidence.Y, len(gamma)
+        )
+        self.priors = {
+            "overall": Prior(np.zeros(1), OVERALL, variational=False),
+            "length": Prior(np.zeros(len(gamma)), LENGTH, start=start),
+        }
+
+    def __call__(self, values: Values, rows: Array | slice) -> tuple[Array, Pullback]:
+        scale, d = self._scales(values)[self._column_of], self._numbers.shape[1]
+        indicators, table = self._indicators[rows], scale[d:, None] * self._codes
+        own = self._numbers[rows] * scale[:d]
+
+        def pullback(G: Array) -> Values:
+            by_number = np.einsum("ij,ij->j", own, G[:, :d])
+            by_feature = np.append(by_number, np.vecdot(indicators.T @ G[:, d:], table))
+            by_length = np.bincount(self._column_of, by_feature, len(self._gamma))
+            by_length = by_length * np.isnan(self._gamma)
+            return {"overall": by_length.sum(keepdims=True), "length": by_length}
+
+        return np.hstack([own, indicators @ table]), pullback
+
+    def gamma(self, values: Values) -> Array:
+        """By column, in the units of X. It is 0 for a column that never varies."""
+        tuned = (self._scales(values) / self._spread) ** self._power * self._varies
+        return np.where(np.isnan(self._gamma), tuned, self._gamma)
+
+    def _scales(self, values: Values) -> Array:
+        tuned = self._usual * np.exp(values["overall"] + values["length"])
+        return np.where(np.isnan(self._gamma), tuned, self._given)
+
+
+class LearnedFamily:
+    """z = [lengths∘h, h·mix], where h holds warped numbers, indicators and components of text."""
+
+    def __init__(self, evidence: Evidence, power: int) -> None:
+        from scipy.sparse import csr_array, hstack
+
+        self._evidence, self._power, random = evidence, power, _random(evidence)
+        self._numbers = _varying_numbers(evidence)
+        self._warps = Warps.of(evidence.X.dense[:, self._numbers])
+        self._features, indicators = evidence.indicators()
+        self._text, text_columns, components = _text_components(evidence, random)
+        self._others = hstack([indicators, csr_array(components)], format="csr")
+        d, q = len(self._warps.knots), self._others.shape[1]
+        # Each number has a length, and so have the other features of a column, together.
+        kinds = np.concatenate([np.arange(-d, 0), evidence.column_of[self._features], text_columns])
+        distinct, self._length_of = np.unique(kinds, return_inverse=True)
+        self._codes = codes(self._length_of[d:], power, random)
+        self._usual = max(len(distinct), 1) ** (-1 / power)
+        self._bends = np.cos(np.pi * self._warps.middles[:, :, None] * np.arange(1, BENDS + 1))
+        places = self._warps.segment[:2000] + self._warps.fraction[:2000]
+        start = first_log_lengths(places, self._length_of[:d], evidence.Y, len(distinct))
+        start -= start.sum() / max(len(start), 1)
+        mix = np.zeros((d + q, min(d + q, MIX_RANK)))
+        nudge = 0.3 * MIX * random.standard_normal(mix.shape)  # at 0 the mix has no gradient
+        self.priors = {
+            "overall": Prior(np.zeros(1), OVERALL, variational=False),
+            "length": Prior(np.zeros(len(distinct)), LENGTH, start=start),
+            "level": Prior(np.zeros(q), LEVEL),
+            "ranked": Prior(np.zeros((d, 1)), RANKED, variational=False),
+            "bend": Prior(np.zeros((d, BENDS)), BEND),
+            "step": Prior(np.zeros(self._warps.middles.shape), STEP, pools=np.arange(d)[:, None]),
+            "mix": Prior(mix, MIX, pools=np.arange(mix.shape[1]), start=nudge),
+        }
+
+    def __call__(self, values: Values, rows: Array | slice) -> tuple[Array, Pullback]:
+        warps, d, width = self._warps, len(self._warps.knots), self._codes.shape[1]
+        (rises, share), (scale, mix) = self._rises(values), self._weights(values)
+        warped, others = warps(rises, rows), self._others[rows]
+        table = np.hstack([scale[d:, None] * self._codes, mix[d:]])
+        Z = np.hstack([warped * scale[:d], others @ table])
+        Z[:, d + width :] += warped @ mix[:d]
+
+        def pullback(G: Array) -> Values:
+            own, mixed, by_table = G[:, :d], G[:, d + width :], others.T @ G[:, d:]
+            by_level = np.vecdot(by_table[:, :width], table[:, :width])
+            by_scale = np.append(np.einsum("ij,ij->j", own, Z[:, :d]), by_level)
+            by_mix = np.vstack([warped.T @ mixed, by_table[:, width:]])
+            by_rise = rises * warps.pullback(own * scale[:d] + mixed @ mix[:d].T, rows)
+            by_share = np.vecdot(by_rise, warps.log_ranked - warps.log_linear)[:, None]
+            return {
+                "overall": by_scale.sum(keepdims=True),
+                "length": np.bincount(self._length_of, by_scale).astype(np.float64),
+                "level": by_level,
+                "ranked": by_share * share * (1 - share),
+                "bend": np.einsum("jk,jkb->jb", by_rise, self._bends),
+                "step": by_rise,
+                "mix": by_mix * self._usual,
+            }
+
+        return Z, pullback
+
+    def map(self, values: Values) -> LearnedMap:
+        """With the scales and the mix in one matrix, and z on its principal axes."""
+        X, d = self._evidence.X, len(self._warps.knots)
+        rises, (scale, mix) = self._rises(values)[0], self._weights(values)
+        Z = self(values, slice(10_000))[0].astype(np.float64)
+        own, coded, mixed = np.vsplit(self._axes(Z), [d, d + self._codes.shape[1]])
+        rows = np.vstack([own, self._codes @ coded]) * scale[:, None] + mix @ mixed
+        by_number, by_indicator, by_component = np.vsplit(rows, [d, d + len(self._features)])
+        linear = np.zeros((X.width, rows.shape[1]))
+        linear[self._features] = by_indicator
+        linear[self._evidence.is_text] = self._text @ by_component
+        uncentred = LearnedMap(
+            self._numbers,
+            *self._warps.ramps(rises),
+            by_number,
+            linear,
+            np.zeros(rows.shape[1]),
+        )
+        return replace(uncentred, origin=uncentred(X[:1000]).dense.mean(axis=0))
+
+    def _axes(self, Z: Array) -> Array:
+        if not Z.shape[1]:
+            return np.zeros((0, 1))
+        if self._power != 2:  # only Euclidean distances survive a rotation
+            return np.eye(Z.shape[1])
+        axes = principal_axes(Z, MAX_WIDTH, _random(self._evidence))
+        remaining = np.cumsum((Z @ axes).var(axis=0)[::-1])
+        return axes[:, : max(np.count_nonzero(remaining > NEGLIGIBLE * min(remaining[-1], 1)), 1)]
+
+    def _rises(self, values: Values) -> tuple[Array, Array]:
+        """Each warp's rises, and how far it starts from linear toward normal scores."""
+        warps, share = self._warps, 1 / (1 + np.exp(-values["ranked"]))
+        start = share * warps.log_ranked + (1 - share) * warps.log_linear
+        bent = np.vecdot(self._bends, values["bend"][:, None])
+        return np.exp(np.minimum(start + bent + values["step"], LARGEST_LOG)), share
+
+    def _weights(self, values: Values) -> tuple[Array, Array]:
+        """By entry of h: its scale on its own axes, and its row of the mix."""
+        log_scale = (values["overall"] + values["length"])[self._length_of]
+        log_scale[len(self._warps.knots) :] += values["level"]
+        mix = values["mix"] * self._usual
+        scale = self._usual * np.exp(np.minimum(log_scale, LARGEST_LOG))
+        return scale.astype(np.float32), mix.astype(np.float32)
+
+
+def mapped_width(n_features: int, power: int) -> int:
+    """At least that of a learned map's z."""
+    return min(n_features, MAX_WIDTH) if power == 2 else n_features + MIX_RANK
+
+
+def _random(evidence: Evidence) -> np.random.Generator:
+    return np.random.default_rng(evidence.seed)
+
+
+def _varying_numbers(evidence: Evidence) -> Array:
+    """A spread within the rounding of the values themselves is none."""
+    low, high = evidence.X.dense.min(axis=0), evidence.X.dense.max(axis=0)
+    return np.flatnonzero(evidence.is_number & (high - low > 1e-15 * np.abs(high)))
+
+
+def _text_components(evidence: Evidence, random: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Latent semantic analysis of all text: its axes, the column they count as, and the scores."""
+    features = np.flatnonzero(evidence.is_text)
+    if not len(features):
+        return np.empty((0, 0)), features, np.empty((len(evidence.X), 0), np.float32)
+    ngrams = evidence.X.sparse[:, features - evidence.X.dense.shape[1]]
+    axes = principal_axes(ngrams[:10_000], TEXT_COMPONENTS, random)
+    axes /= np.sqrt((ngrams @ axes).var(axis=0).sum()) + 1e-9
+    column = np.full(axes.shape[1], evidence.column_of[features[0]])
+    return axes, column, rounded(ngrams @ axes).astype(np.float32)

@@ -1,0 +1,76 @@
+"""The two ways to tune a stationary kernel: a learned input map, or one gamma for each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.learning import progress
+from app.learning.arrays import Array
+from app.learning.input_maps.learned import LearnedMap
+from app.learning.kernels.matern import MaternBlend
+from app.learning.kernels.stationary import Stationary
+from app.learning.tuning.block_likelihood import BlockLikelihood
+from app.learning.tuning.evidence import Evidence
+from app.learning.tuning.map_families import LearnedFamily, MapFamily, ScaleFamily
+from app.learning.tuning.marginal_likelihood import likeliest, maximise
+from app.learning.tuning.variational import Values
+
+BLEND = MaternBlend(1.0, np.array([0.05, 0.35, 0.3, 0.3]))  # a search starts from mostly smooth
+
+
+@dataclass(frozen=True)
+class TunedMap:
+    map: LearnedMap
+    kernel: Stationary  # on z
+    alpha: float  # for the weights as given
+    power: float | None  # of Box–Cox, shared by the targets
+
+
+@dataclass(frozen=True)
+class TunedScales:
+    choice: int  # among the kernels given
+    gamma: Array  # by column
+    alpha: float
+
+
+def tune_map(evidence: Evidence, kernels: Sequence[Stationary] = (BLEND,)) -> TunedMap:
+    """`kernels` have gamma 1 and one `power`."""
+    family = LearnedFamily(evidence, kernels[0].power)
+    choice = _choice(evidence, family, [BlockLikelihood(evidence, k) for k in kernels])
+    likelihood = BlockLikelihood(evidence, kernels[choice])
+    values = _tuned(evidence, family, likelihood, len(kernels) > 1)
+    power = likelihood.power(values)
+    return TunedMap(
+        family.map(values),
+        likelihood.kernel(values),
+        likelihood.alpha(values),
+        None if power is None else round(power, 2),
+    )
+
+
+def tune_scales(
+    evidence: Evidence, kernels: Sequence[Stationary], gamma: Array, alpha: float | None = None
+) -> TunedScales:
+    """`kernels` have gamma 1. `gamma` is by column, in the units of X, and NaN where open."""
+    family = ScaleFamily(evidence, gamma, kernels[0].power)
+    likelihoods = [BlockLikelihood(evidence, kernel, alpha=alpha) for kernel in kernels]
+    choice = _choice(evidence, family, likelihoods)
+    likelihood = BlockLikelihood(evidence, kernels[choice], alpha=alpha)
+    values = _tuned(evidence, family, likelihood, len(kernels) > 1)
+    return TunedScales(choice, family.gamma(values), likelihood.alpha(values))
+
+
+def _choice(evidence: Evidence, family: MapFamily, likelihoods: list[BlockLikelihood]) -> int:
+    if len(likelihoods) == 1:
+        return 0
+    with progress.stage(None, 0, 0.5):
+        return likeliest(family, likelihoods, evidence.seed)
+
+
+def _tuned(
+    evidence: Evidence, family: MapFamily, likelihood: BlockLikelihood, after_choice: bool
+) -> Values:
+    """Starts afresh after a choice, so that naming the chosen kernel gives the same result."""
+    with progress.stage(None, 0.5 * after_choice, 1):
+        return maximise(family, likelihood, evidence.seed)
