@@ -7,7 +7,7 @@ import sys
 
 from benchmarks.report import Comparison, Figure, describe_machine, print_tables
 
-SUITES = ("solvers", "service", "accuracy", "scale", "operations", "limits")
+SUITES = ("solvers", "losses", "service", "suite", "accuracy", "scale", "operations", "limits")
 
 
 def main() -> None:

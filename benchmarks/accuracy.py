@@ -15,7 +15,7 @@ from benchmarks.service import CSV, as_file
 
 AT_MOST = {
     "energy": 0.046, "concrete": 0.280, "airfoil": 0.190, "power": 0.205,
-    "pol": 0.088, "elevators": 0.375, "kin40k": 0.080, "protein": 0.530,
+    "pol": 0.088, "elevators": 0.375, "kin40k": 0.033, "protein": 0.455,
 }  # fmt: skip
 REAL_TABLES = {
     "ames_kaggle": "SalePrice",
@@ -61,13 +61,12 @@ def assess(server: Server, name: str, method: str) -> Result:
     seconds, deviation = time.perf_counter() - started, table[target].std(ddof=0)
     reply = server.post("/predict", as_file(test), CSV, model="m", interval=0.9).json()
     truth, params = test[target].to_numpy(), record["params"]
-    kernel = f"{params.get('kernel', 'ridge')} {params.get('nu', '')}".strip()
     return Result(
         seconds,
         reply["metrics"]["rmse"] / deviation,
         record["validation"]["metrics"]["rmse"] / deviation,
         pd.Series((reply["lower"] <= truth) & (truth <= reply["upper"]), truth),
-        f"{kernel}, {record['solver']['name']}",
+        f"{params.get('input_map', 'ridge')}, {record['solver']['name']}",
     )
 
 
@@ -96,9 +95,7 @@ def auto(_name: str) -> Iterator[Comparison | Figure]:
     peer = measure.in_new_process(solvers.cost, "Nyström, kin40k, 5,000 centres", False)
     ours = Cost(results["kin40k"].seconds, error=results["kin40k"].test)
     peer = Cost(peer.seconds, error=peer.error)
-    yield Comparison(
-        "kin40k, whole tuned request", "untuned `Nystroem` + `Ridge`", ours, peer, 1 / 1.5
-    )
+    yield Comparison("kin40k, whole tuned request", "untuned `Nystroem` + `Ridge`", ours, peer)
 
 
 def ridge_on_real_tables(_name: str) -> Iterator[Figure]:

@@ -52,12 +52,9 @@ def hot_loops(_name: str) -> Iterator[Figure]:
 
 
 def diagnostics_share(_name: str) -> Iterator[Figure]:
-    from app.learning.selection import search as selection
     from app.training.report import diagnostics
-    from app.training.report import record as reporting
 
-    parts = [(diagnostics, name) for name in ("alpha_curve", "learning_curve", "residual_sample")]
-    parts += [(reporting, "_spectrum"), (selection.Validator, "_training_risk")]
+    parts = ("alpha_curve", "learning_curve", "residual_sample", "_spectrum")
     spent = [0.0]
 
     def timed(function: Any) -> Any:
@@ -77,9 +74,9 @@ def diagnostics_share(_name: str) -> Iterator[Figure]:
         ("tuned kernel, 5,000 rows", data.smooth(5000, 8), {"method": "kernel_ridge"}),
     ):
         with ExitStack() as stack:
-            for owner, attribute in parts:
+            for attribute in parts:
                 stack.enter_context(
-                    patch.object(owner, attribute, timed(getattr(owner, attribute)))
+                    patch.object(diagnostics, attribute, timed(getattr(diagnostics, attribute)))
                 )
             spent[0], started = 0.0, time.perf_counter()
             while time.perf_counter() < started + 1:
