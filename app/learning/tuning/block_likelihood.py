@@ -24,6 +24,9 @@ from app.learning.tuning.variational import Prior, Values
 
 USUAL_LOG_ALPHA = -2.6  # noise of 7% of the kernel's amplitude
 LEAST_ALPHA = 1e-7  # keeps A definite in float64
+# Rows of one class agree exactly, which would pass for an absence of noise, but the errors are
+# made at the borders.
+LEAST_ALPHA_OF_LABELS = 0.03
 # Prior deviations, wide since every row informs these.
 LOG_ALPHA = 3.0
 SHAPE = 2.5
@@ -60,6 +63,7 @@ class BlockLikelihood:
     ) -> None:
         self._kernel, self._alpha, self._groups = kernel, alpha, evidence.groups
         self._noise = RowNoise(evidence)
+        self._least = LEAST_ALPHA_OF_LABELS if evidence.has_labels else LEAST_ALPHA
         self._is_transformed = evidence.shift is not None
         Y = evidence.Y if evidence.shift is None else np.log(evidence.Y + evidence.shift)
         Y = (Y - Y.mean(axis=0)) * (np.ptp(Y, axis=0) > 0)
@@ -85,7 +89,7 @@ class BlockLikelihood:
 
     def alpha(self, values: Values) -> float:
         """For the weights as given."""
-        tuned = (float(np.exp(values["log_alpha"][0])) + LEAST_ALPHA) * self._noise.mean_weight
+        tuned = (float(np.exp(values["log_alpha"][0])) + self._least) * self._noise.mean_weight
         return tuned if self._alpha is None else self._alpha
 
     def power(self, values: Values) -> float | None:
@@ -103,7 +107,7 @@ class BlockLikelihood:
             if self._alpha is None
             else np.float32(self._alpha / self._noise.mean_weight)
         )
-        noise = (relative + LEAST_ALPHA) * self._noise(values["tilt"], block.rows)
+        noise = (relative + self._least) * self._noise(values["tilt"], block.rows)
         if fits_single_precision(Z, noise):
             with suppress(np.linalg.LinAlgError):
                 return self._terms(values, Z.astype(np.float32), block, noise)
@@ -134,7 +138,7 @@ class BlockLikelihood:
         M = whitener[block.given :].T @ whitener[block.given :]
         M += np.hstack([plus, minus], dtype=M.dtype) @ np.hstack([plus, -minus], dtype=M.dtype).T
         gradients = {
-            "log_alpha": M.diagonal() @ noise * (self._alpha is None),
+            "log_alpha": M.diagonal() @ noise * self._open_share(values),
             "log_shared": 0.0 if together is None else np.einsum("ij,ij", M, together),
             "tilt": self._noise.pullback(M.diagonal() * noise, block.rows),
             "power": 0.0,
@@ -146,6 +150,11 @@ class BlockLikelihood:
         by_z, gradients["shape"] = pullback(M)
         per_row = {name: np.atleast_1d(value) * (weight / m) for name, value in gradients.items()}
         return Terms(float(cost) / m, by_z * (weight / m), per_row, amplitude)
+
+    def _open_share(self, values: Values) -> float:
+        """Of the noise, that which a search can change."""
+        tuned = float(np.exp(values["log_alpha"][0]))
+        return tuned / (tuned + self._least) * (self._alpha is None)
 
     def _random_effect(self, values: Values, rows: Array) -> Array | None:
         if self._groups is None:

@@ -43,6 +43,7 @@ class Evidence:
     is_text: Array  # by feature
     groups: Array | None = None  # rows with equal values share a random effect
     shift: Array | None = None  # by target, if a Box–Cox power of Y + shift is to be tuned
+    has_labels: bool = False  # whether Y stands for classes
     seed: int = 0
 
     def indicators(self) -> tuple[Array, Any]:

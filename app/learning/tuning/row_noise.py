@@ -19,14 +19,17 @@ class RowNoise:
     def __init__(self, evidence: Evidence) -> None:
         self.mean_weight = float(evidence.w.mean())
         self._by_weight = rounded(np.log(self.mean_weight / evidence.w))
-        numbers = np.flatnonzero(evidence.is_number)
+        # Among labels, a tilt would let the search pass over the borders between classes.
+        used = slice(0 if evidence.has_labels else None)
+        numbers = np.flatnonzero(evidence.is_number)[used]
         ranks = np.empty((len(evidence.w), len(numbers)), np.float32)
         for j, feature in enumerate(numbers):
             x = evidence.X.dense[:, feature].copy()
             marks = np.quantile(x[:2000], np.linspace(0, 1, RANKS), method="nearest")
             ranks[:, j] = marks.searchsorted(x) + marks.searchsorted(x, "right")
         self._ranks = (ranks - ranks.mean(axis=0)) * (3**0.5 / RANKS)  # of deviation 1
-        features, self._indicators = evidence.indicators()
+        features, indicators = evidence.indicators()
+        features, self._indicators = features[used], indicators[:, used]
         self._frequencies = np.asarray(self._indicators.mean(axis=0))
         n_columns = len(numbers) + len(np.unique(evidence.column_of[features]))
         self.prior = Prior(np.zeros(len(numbers) + len(features)), TILT / max(n_columns, 1) ** 0.5)

@@ -73,5 +73,6 @@ class KernelMethod(Method):
             encoder.scalable,
             is_text[column_of],
             groups=rows.split_key if data.options.groups else None,
+            has_labels=bool(data.targets.classes),
             seed=data.options.seed,
         )
