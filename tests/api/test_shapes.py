@@ -27,10 +27,7 @@ KNOWN = {
     "many targets, as Arrow": Shape(targets=100, batch=150_000, reply=ARROW_STREAM),
     "a small request for many values": Shape(width=1, classes=100, batch=10_000, reply=JSON),
     "an Arrow file": Shape(targets=20, batch=100_000, reply=ARROW_FILE),
-    "text with many classes": pytest.param(
-        Shape(rows=220, words=59, classes=8, batch=7),
-        marks=pytest.mark.xfail(reason="The fit books several times what it takes, and is a 413."),
-    ),
+    "text with a few classes": Shape(rows=220, words=59, classes=8, batch=7),
 }
 DRAWN = range(int(os.environ.get("RIDGED_TEST_SHAPES", 6)))
 

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from app.learning.arrays import Array, require_finite
+from app.learning.data.sweep import block_rows
 from app.learning.functions.base import Function
 from app.learning.solvers.alphas import (
-    per_output,
     spectral_grid,
 )
 from app.learning.solvers.base import (
@@ -22,6 +22,7 @@ from app.learning.solvers.base import (
     Solution,
     Solver,
 )
+from app.learning.solvers.path import MAX_PATH_VALUES, along_path
 
 
 @dataclass(frozen=True)
@@ -73,24 +74,37 @@ class DualSpectral(Solver[P]):
         grid = spectral_grid(self.eigenvalues())
         return np.unique(np.maximum(grid, 100 * self.system.noise))
 
-    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
-        system, t = self.system, len(self.y_mean)
-        values = system.values[:, None]
+    def gains(self, alphas: Array) -> Array:
+        """1/(λ + α), by eigenvalue and alpha."""
+        system = self.system
+        values = system.values[:, None, None]
         # Directions that K does not see add nothing to f but rounding, which a tiny alpha inflates.
-        penalised = values + per_output(alphas, t)
-        seen = (values > 0) | (penalised > 1e6 * system.noise)
-        weights = np.tile(system.UY, len(alphas)) / np.where(seen, penalised, np.inf)
+        seen = (values > 0) | (values + alphas > 1e6 * system.noise)
+        return 1 / np.where(seen, values + alphas, np.inf)
+
+    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
+        system, n_outputs = self.system, len(alphas) * len(self.y_mean)
+        weights = (self.gains(alphas) * system.UY[:, None]).reshape(len(system.UY), n_outputs)
         dual = system.vectors @ weights
         intercept = np.tile(self.y_mean, len(alphas)) - system.K_mean @ dual
-        squared_norm = (values * weights**2).sum(axis=0)
+        squared_norm = system.values @ weights**2
         return Solution(self.function(dual, intercept), squared_norm, rank=len(self.eigenvalues()))
 
     def leave_one_out(self, alphas: Array) -> RowScores:
         """cᵢ/(M⁻¹)ᵢᵢ, with M the bordered matrix. Both are scaled by α, to reach its limit 0."""
-        system, (n, t) = self.system, self.rows.Y.shape
+        system, index, Y = self.system, self.rows.index, self.rows.Y
         alphas = np.maximum(alphas, system.noise)
         shrinkage = alphas / (system.values[:, None, None] + alphas)
-        dual = system.vectors @ (shrinkage * system.UY[:, None]).reshape(len(shrinkage), -1)
-        diagonal = np.square(system.vectors) @ shrinkage.reshape(len(shrinkage), -1)
-        residuals = dual.reshape(n, -1, t) / diagonal.reshape(n, *alphas.shape)
-        return RowScores.by_lookup(self.rows.index, self.rows.Y[:, None] - residuals)
+
+        def left_out(rows: Array | slice) -> Array:
+            vectors = system.vectors[rows]
+            residuals = along_path(vectors, shrinkage, system.UY)
+            residuals /= np.tensordot(np.square(vectors), shrinkage, 1)
+            scores: Array = np.subtract(Y[rows, None], residuals, out=residuals)
+            return scores.reshape(len(vectors), -1)
+
+        if len(alphas) * Y.size <= MAX_PATH_VALUES:
+            return RowScores.by_lookup(index, left_out(slice(None)))
+        position = RowScores.by_lookup(index, np.arange(len(Y))).of_block
+        size = block_rows(len(alphas) * Y.shape[1] // 4, at_least=16)
+        return RowScores(lambda block: left_out(position(block)[:, 0]), size)

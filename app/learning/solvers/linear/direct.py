@@ -22,6 +22,7 @@ from app.learning.solvers.base import (
 from app.learning.solvers.linear.problem import LinearSolver
 from app.learning.solvers.linear.qr import QRFactor
 from app.learning.solvers.linear.svd import SVD
+from app.learning.solvers.path import MAX_PATH_VALUES, RidgePath, along_path
 
 WELL_CONDITIONED = 0.01  # the weakest column's own share, above which few digits are lost
 ALWAYS_REFINED = 2_000  # values of X times targets
@@ -51,6 +52,8 @@ class DirectRidge(LinearSolver):
         return spectral_grid(self.eigenvalues())
 
     def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
+        if self.is_long_path(alphas):
+            return self._path(alphas)
         problem, factor = self.problem, self.factor
         coefficients = self._coefficients(alphas)
         function = factor.function(coefficients)
@@ -75,8 +78,7 @@ class DirectRidge(LinearSolver):
         shrinkage = alphas / (squares + alphas)  # (rank, A, t or 1)
         rank, n_complements = len(squares), alphas.size
         to_complement = np.column_stack([np.ones(rank), shrinkage.reshape(rank, n_complements)])
-        lost = (shrinkage * svd.UY[:, None]).reshape(rank, len(alphas) * t)
-        to_residual = np.column_stack([svd.UY, lost])
+        to_residual = np.concatenate([np.ones_like(shrinkage[:, :1]), shrinkage], axis=1)
         to_orthonormal = svd.directions / svd.sigma
         at_mean = factor.x_offset @ to_orthonormal
         y_mean, mean_leverage = factor.y_mean, self.problem.intercept / factor.weight
@@ -87,19 +89,30 @@ class DirectRidge(LinearSolver):
             X = input_map(block.X).shifted(origin)
             U = X @ to_orthonormal
             U -= at_mean
-            parts = U @ to_residual
+            parts = along_path(U, to_residual, svd.UY)
             complements = np.square(U, out=U) @ to_complement
-            least_residual = block.Y - y_mean - parts[:, :t]
+            least_residual = block.Y - y_mean - parts[:, 0]
             least_complement = 1 / block.w - mean_leverage - complements[:, 0]
             saturated = least_complement * block.w < SATURATED
             least_residual[saturated] = least_complement[saturated] = 0
             complement = (complements[:, 1:] + least_complement[:, None]) * block.w[:, None]
-            residual = parts[:, t:].reshape(len(X), -1, t) + least_residual[:, None]
+            residual = parts[:, 1:] + least_residual[:, None]
             residual /= complement.reshape(len(X), *alphas.shape)
             scores: Array = np.subtract(block.Y[:, None], residual, out=residual)
             return scores.reshape(len(X), -1)
 
-        return RowScores(left_out, self.problem.block_rows(len(alphas) * t // 4))
+        n_outputs = len(alphas) * t
+        size = min(self.problem.block_rows(n_outputs // 4), MAX_PATH_VALUES // 2 // n_outputs)
+        return RowScores(left_out, max(size, 16))
+
+    def _path(self, alphas: Array) -> Solution:
+        factor, svd = self.factor, self.svd
+        to_spectrum = LinearFunction(
+            svd.directions, -factor.x_offset @ svd.directions, factor.origin
+        )
+        sigma = svd.sigma[:, None, None]
+        path = RidgePath(svd.UY, factor.y_mean, to_spectrum, 1 / (sigma + alphas / sigma))
+        return Solution(path, path.squared_norm(np.ones(len(sigma))))
 
     def _coefficients(self, alphas: Array) -> Array:
         from scipy.linalg import cho_factor, cho_solve

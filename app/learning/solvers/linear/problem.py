@@ -14,9 +14,13 @@ from app.learning.data.statistics import safe_origin
 from app.learning.data.sweep import BLOCK_VALUES, Combine, add, block_rows
 from app.learning.functions.linear import LinearFunction
 from app.learning.solvers.base import Problem, Settings, Shape, Solver
+from app.learning.solvers.path import MAX_PATH_VALUES
 from app.system.cores import available_cores
 
 WIDE = 1024  # above this many features, a p × p part is too large for each thread to hold one
+MAX_ALPHAS = 60  # of a spectrum's grid
+COEFFICIENT_COPIES = 4  # as solved, refitted for the learning curve, squared, and stored
+ITERATED_VECTORS = 60  # for each target: a dozen for each of five alphas
 
 
 @dataclass(frozen=True)
@@ -139,20 +143,30 @@ class LinearProblem(Problem):
 class LinearSolver(Solver[LinearProblem], ABC):
     @classmethod
     def memory(cls, shape: Shape, settings: Settings) -> int:
-        """The scatter matrix where it is small, and vectors for a grid of alphas."""
-        return cls.matrix_memory(shape, shape.width * (shape.width <= WIDE))
+        """The scatter matrix where it is small, and an iteration's vectors for a grid."""
+        vectors = ITERATED_VECTORS * 8 * shape.width * shape.n_targets
+        return cls.matrix_memory(shape, shape.width * (shape.width <= WIDE)) + vectors
 
     @staticmethod
     def matrix_memory(shape: Shape, side: int) -> int:
-        """For a few matrices of `side` rows, and one more for each thread that adds them up."""
-        n, p = shape.n_rows, shape.width
-        matrix = 8 * side * (side if shape.is_sparse and n <= p else p)
+        """For a few matrices of `side` rows, and one more for each thread that adds them up.
+
+        And for the coefficients, and the scores along a path of alphas.
+        """
+        n, p, t = shape.n_rows, shape.width, shape.n_targets
+        matrix = side * (side if shape.is_sparse and n <= p else p)
         threads = 1 if p > WIDE else available_cores()
-        return (6 + 2 * threads) * matrix + 64 * p * 60 * shape.n_targets
+        path = min(MAX_ALPHAS * t * max(n, p), MAX_PATH_VALUES)
+        return 8 * ((6 + 2 * threads) * matrix + COEFFICIENT_COPIES * p * t + 5 * path)
 
     @property
     def typical_alpha(self) -> float:
         return self.problem.mean_squared_norm
+
+    def is_long_path(self, alphas: Array) -> bool:
+        """Whether the coefficients for all these alphas are too many to hold at once."""
+        n_values = self.problem.width * len(alphas) * self.problem.n_targets
+        return len(alphas) > 1 and n_values > MAX_PATH_VALUES
 
     def squared_norm(self, function: LinearFunction) -> Array:
         norms: Array = np.square(function.coefficients * self.problem.scale[:, None]).sum(axis=0)

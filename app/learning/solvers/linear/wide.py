@@ -7,10 +7,11 @@ import numpy as np
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.functions.linear import LinearFunction
-from app.learning.solvers.base import Settings, Shape
+from app.learning.solvers.base import Settings, Shape, Solution
 from app.learning.solvers.dual import DualSpectral
 from app.learning.solvers.linear.problem import LinearProblem, LinearSolver
 from app.learning.solvers.linear.qr import QRFactor
+from app.learning.solvers.path import RidgePath
 
 
 class WideRidge(DualSpectral[LinearProblem], LinearSolver):
@@ -36,9 +37,27 @@ class WideRidge(DualSpectral[LinearProblem], LinearSolver):
             w.sum(), problem.origin, x_offset[0], self.y_mean, R, system.UY[seen], residual_ss, 0.0
         )
 
+    def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
+        if not self.is_long_path(alphas):
+            return super().solve(alphas, low_precision)
+        system, scaled, origin = self.system, self.scaled, self.problem.origin
+        vectors, K_mean, scale = system.vectors, system.K_mean, self.problem.scale
+
+        def project(Z: Features) -> Array:
+            dense = Z.shifted(origin).dense
+            products = dense / scale[: dense.shape[1]] @ scaled.dense.T - K_mean
+            if Z.sparse is not None:
+                products += (scaled.sparse @ Z.sparse.T).T.toarray()
+            projected: Array = products @ vectors
+            return projected
+
+        path = RidgePath(system.UY, self.y_mean, project, self.gains(alphas))
+        return Solution(path, path.squared_norm(system.values))
+
     def kernel_matrix(self) -> Array:
         return self.scaled.row_gram()
 
     def function(self, dual: Array, intercept: Array) -> LinearFunction:
-        coefficients = self.scaled.transposed_times(dual) / self.problem.scale[:, None]
+        coefficients = self.scaled.transposed_times(dual)
+        coefficients /= self.problem.scale[:, None]
         return LinearFunction(coefficients, intercept, self.problem.origin)
