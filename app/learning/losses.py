@@ -15,6 +15,7 @@ from app.learning.arrays import Array
 Task = Literal["regression", "classification"]
 
 MAX_LOG = 300.0  # a score is cut here before `exp`, so that its square is still finite
+FEW_CLASSES = 16
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,9 @@ class Logistic(Deviance):
 
 
 def log_softmax(logits: Array) -> Array:
+    if logits.shape[-1] <= FEW_CLASSES and logits.ndim > 1:
+        # NumPy is slow to reduce a short axis, unless each class is a row of memory.
+        logits = np.ascontiguousarray(logits.swapaxes(0, -1)).swapaxes(0, -1)
     shifted: Array = logits - logits.max(axis=-1, keepdims=True)
     shifted -= np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
     return shifted

@@ -33,7 +33,7 @@ class Softmax(Classifier):
     name = "softmax"
 
     def __call__(self, scores: Array) -> Array:
-        probabilities: Array = np.exp(log_softmax(self.logits(scores)))
+        probabilities: Array = np.exp(log_softmax(self.logits(scores)), order="C")
         return probabilities
 
     def logits(self, scores: Array) -> Array:
@@ -89,7 +89,9 @@ def class_of(Y: Array) -> Array:
 
 
 def _by_class(scores: Array) -> Array:
-    return scores * (-0.5, 0.5) if scores.shape[-1] == 1 else scores
+    if scores.shape[-1] > 1:
+        return scores
+    return np.concatenate([scores * -0.5, scores * 0.5], axis=-1)
 
 
 def _times(scores: Array, weights: Array) -> Array:

@@ -9,6 +9,7 @@ shrink only by a constant factor, and Anderson mixing of the last few restores t
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,23 @@ from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows, Source
 from app.learning.functions.base import DecisionFunction, Function
+from app.learning.functions.linear import LinearFunction
 from app.learning.losses import Loss, Squared
 from app.learning.solvers.alphas import grid_around, per_output
 from app.learning.solvers.base import P, RowScores, Settings, Shape, Solution, Solver
+from app.learning.solvers.linear.problem import WIDE, LinearProblem
+from app.learning.solvers.linear.sampled_newton import sampled_newton
 
 MAX_STEPS = 200
 MIXED_STEPS = 12
 PROBED_ROWS = 2000  # on which the size of a step is measured
-WARM_START_ROWS = 40_000  # a fit to so many is within two steps of the fit to any more
+# A fit to so many rows is within two steps of the fit to any more, and their Hessian within 10%.
+SAMPLED_ROWS, SAMPLED_ROWS_PER_FEATURE = (20_000, 40_000), 400
+MAX_STRIDE = 12  # A sample this thin costs less than one pass, so a thinner one saves nothing.
+NEAR = 0.02  # in units of the noise: fits as near as this share their weights
 LEAST_CURVATURE = 1e-9  # of the typical one: a row's weight may vanish, but not its pull
 ACCEPTED_STEP = 1e-4  # in units of the noise
+LEAST_GAIN = 1e-12  # of the objective: rounding hides less
 BLOCK = 1 << 15
 
 
@@ -54,9 +62,8 @@ class Newton(Solver[P]):
         self.inner, rows, loss = inner, problem.rows, problem.loss
         self._fits: dict[tuple[float, ...], Solution] = {}  # by alphas, to start from
         probe = rows[:: -(-len(rows) // PROBED_ROWS)] if isinstance(rows, Rows) else rows.preview
-        constant = np.broadcast_to(loss.best_constant(probe.Y, probe.w), probe.Y.shape)
+        constant, self._curvature = _at_constant(loss, probe)
         self._probe, self._constant = probe, constant[0] * problem.intercept
-        self._curvature = np.maximum(loss.derivatives(probe.Y, constant)[1].mean(axis=0), 1e-9)
         # An objective below this counts as a perfect fit.
         self._negligible = 1e-6 * (probe.w @ loss.value(probe.Y, constant)).sum() + 1e-9
 
@@ -67,8 +74,8 @@ class Newton(Solver[P]):
 
     @property
     def typical_alpha(self) -> float:
-        few = self.inner(self.problem.on(self._probe), self.settings)
-        return few.typical_alpha * float(self._curvature.mean())
+        sample, curvature = self._typical
+        return self.inner(self.problem.on(sample), self.settings).typical_alpha * curvature
 
     @property
     def is_approximate(self) -> bool:
@@ -78,7 +85,7 @@ class Newton(Solver[P]):
         return self._unweighted.squared_norm(function)
 
     def alphas_around(self, hint: float) -> Array:
-        return grid_around(hint * float(self._curvature.mean()), ratio=4, each_side=1)
+        return grid_around(hint * self._typical[1], ratio=4, each_side=1)
 
     def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
         fits = {alpha: self._fit(alpha, low_precision) for alpha in self._largest_first(alphas)}
@@ -92,22 +99,40 @@ class Newton(Solver[P]):
         )
 
     def leave_one_out(self, alphas: Array) -> RowScores:
-        by_alpha, size = {}, BLOCK
-        for alpha in self._largest_first(alphas):
-            score = self._scorer(self._fit(alpha, low_precision=True).function)
-            scored, outputs = self.problem.rows.map(score), []
-            for k, own in enumerate(alpha):
-                left_out = self._weighted(scored, k).leave_one_out(np.array([[own]]))
+        """Alphas whose fits are near share one weighted problem, if it has a spectrum."""
+        waiting, groups, size = self._largest_first(alphas), [], BLOCK
+        positions = [waiting.index(alpha) for alpha in self._by_row(alphas)]
+        n_distinct = len(waiting)
+        while waiting:
+            fit = self._fit(waiting[0], low_precision=True)
+            score = self._scorer(fit.function)
+            scored, outputs, shared = self.problem.rows.map(score), [], waiting[:1]
+            for k in range(self.problem.n_targets):
+                weighted = self._weighted(scored, k)
+                if self.inner.has_spectrum and self.problem.n_targets == 1:
+                    shared += takewhile(partial(self._is_one_step, fit, weighted), waiting[1:])
+                left_out = weighted.leave_one_out(np.array(shared)[:, [k]])
                 outputs.append((self._working(k), left_out.of_block))
                 size = min(size, left_out.block_rows)
-            by_alpha[alpha] = score, outputs
-        parts = [by_alpha[alpha] for alpha in self._by_row(alphas)]
+            groups.append((score, outputs))
+            waiting = waiting[len(shared) :]
 
         def of_block(block: Rows) -> Array:
-            scored = ((score(block), outputs) for score, outputs in parts)
-            return np.hstack([of(work(rows)) for rows, outputs in scored for work, of in outputs])
+            scored = ((score(block), outputs) for score, outputs in groups)
+            found = np.hstack([of(work(rows)) for rows, outputs in scored for work, of in outputs])
+            return found.reshape(len(block), n_distinct, -1)[:, positions].reshape(len(block), -1)
 
         return RowScores(of_block, size)
+
+    def _is_one_step(self, fit: Solution, weighted: Solver[P], alpha: tuple[float, ...]) -> bool:
+        """Whether a short step from `fit` solves for `alpha` too. If so, that solution is kept."""
+        goal = weighted.solve(np.array([alpha]), low_precision=True)
+        before, probe = self._probed(fit.function), self._probe
+        noise = (probe.w @ self.problem.loss.value(probe.Y, before)).sum() / probe.w.sum()
+        change = np.square(self._probed(goal.function) - before) * self._curvature
+        if is_near := bool(change.mean() <= NEAR**2 * noise):
+            self._fits.setdefault(alpha, goal)
+        return is_near
 
     def _by_row(self, alphas: Array) -> list[tuple[float, ...]]:
         return list(map(tuple, per_output(alphas, self.problem.n_targets).reshape(len(alphas), -1)))
@@ -119,12 +144,26 @@ class Newton(Solver[P]):
     def _fit(self, alphas: tuple[float, ...], low_precision: bool) -> Solution:
         if not (low_precision and alphas in self._fits):
             tol = self.settings.tolerance(1e-2 if low_precision else 1e-8)
-            self._fits[alphas] = self._minimise(np.array(alphas), tol)
+            alpha = np.array(alphas)
+            self._fits[alphas] = self._by_sample(alpha, tol) or self._minimise(alpha, tol)
         return self._fits[alphas]
+
+    def _by_sample(self, alpha: Array, tol: float) -> Solution | None:
+        """Cheaper steps, where a sample can stand for the curvature of all the rows."""
+        problem = self.problem
+        is_narrow = isinstance(problem, LinearProblem) and problem.width <= WIDE
+        if not is_narrow or self.name != "direct" or len(alpha) > 1 or self._few is None:
+            return None
+        start, sample = self._known_near(alpha), self._few.problem.rows.collect()
+        assert isinstance(problem, LinearProblem) and isinstance(start, LinearFunction)
+        if (found := sampled_newton(problem, sample, start, alpha.item(), tol)) is None:
+            return None
+        function, steps = found
+        return Solution(function, self.squared_norm(function), iterations=steps)
 
     def _minimise(self, alpha: Array, tol: float) -> Solution:
         now, mixer = self._start(alpha), _Anderson()
-        last_size, converged, steps = 0.0, False, 0
+        last_size, last_gain, converged, steps = 0.0, LEAST_GAIN, False, 0
         while not converged and steps < MAX_STEPS:
             progress.advance()
             steps += 1
@@ -142,7 +181,9 @@ class Newton(Solver[P]):
             gain = (now.objective - after.objective) / max(now.objective, self._negligible)
             # What is left after this step, if the steps go on shrinking as they have.
             left = min(shrinkage / max(1 - shrinkage, 0.1), 10)
-            converged = size * left <= tol and gain * min(left, 1) ** 2 <= max(tol**2, 1e-12)
+            # The gain also tells of rare features, which the probed rows may lack.
+            gain_left, last_gain = gain * min(gain / last_gain, 1), max(gain, LEAST_GAIN)
+            converged = size * left <= tol and (gain <= LEAST_GAIN or gain_left <= tol**2)
             if after is now:  # The inner solver has no more digits to give.
                 converged = size <= max(tol, ACCEPTED_STEP)
                 break
@@ -150,17 +191,34 @@ class Newton(Solver[P]):
         norm = self.squared_norm(now.function)
         return Solution(now.function, norm, rank=rank, iterations=steps, converged=converged)
 
-    def _start(self, alpha: Array) -> _Iterate:
-        """At the nearest alpha solved so far; else one step from a sample's fit or a constant."""
-        problem, rows = self.problem, self.problem.rows
+    @cached_property
+    def _few(self) -> "Newton[P] | None":
+        """The same problem on a sample, if the rows are many times that."""
+        rows = self.problem.rows
+        enough = int(np.clip(SAMPLED_ROWS_PER_FEATURE * rows.preview.X.width, *SAMPLED_ROWS))
+        if not isinstance(rows, Rows) or (stride := len(rows) // enough) <= 3:
+            return None
+        return Newton(self.problem.on(rows[:: min(stride, MAX_STRIDE)]), self.settings, self.inner)
+
+    def _known_near(self, alpha: Array) -> Function | None:
+        """The fit at the nearest alpha solved so far, or else a sample's."""
         if self._fits:
             logs = np.log(alpha + 1e-300)
             nearest = min(self._fits, key=lambda a: np.abs(np.log(np.add(a, 1e-300)) - logs).sum())
-            return self._at(self._fits[nearest].function, alpha)
+            return self._fits[nearest].function
+        if self._few is None:
+            return None
+        share = len(self._few.problem.rows) / len(self.problem.rows)
+        return self._few.solve(alpha[None] * share, low_precision=True).function
+
+    def _start(self, alpha: Array) -> _Iterate:
+        """At the nearest alpha solved so far; else one step from a sample's fit or a constant."""
+        rows, known = self.problem.rows, self._known_near(alpha)
+        if known and self._fits:
+            return self._at(known, alpha)
         score = partial(_with_scores, partial(_constant_scores, self._constant))
-        if isinstance(rows, Rows) and (stride := len(rows) // WARM_START_ROWS) > 3:
-            few = Newton(problem.on(rows[::stride]), self.settings, self.inner)
-            score = self._scorer(few.solve(alpha[None] / stride, low_precision=True).function)
+        if known:
+            score = self._scorer(known)
         goal, _ = self._step(rows.map(score), alpha, low_precision=True)
         constant = self._at(goal.with_parameters(0 * goal.coefficients, self._constant), alpha)
         return self._backtracked(constant, goal, alpha)
@@ -191,6 +249,12 @@ class Newton(Solver[P]):
         scored, loss = self.problem.rows.map(self._scorer(function)), self.problem.loss
         total = scored.sweep(lambda rows: (rows.w @ loss.value(*np.hsplit(rows.Y, 2))).sum(), BLOCK)
         return _Iterate(function, scored, total + alpha @ self.squared_norm(function))
+
+    @cached_property
+    def _typical(self) -> tuple[Rows, float]:
+        """A sample and its curvature. They place the grid, however the rows arrived."""
+        sample = self.problem.rows.sample(PROBED_ROWS)
+        return sample, float(_at_constant(self.problem.loss, sample)[1].mean())
 
     @cached_property
     def _unweighted(self) -> Solver[P]:
@@ -232,6 +296,12 @@ class _Anderson:
         differences = np.array(self._changes[:-1]) - self._changes[-1]
         shares = np.linalg.lstsq(differences.T, -self._changes[-1], rcond=1e-10)[0]
         return _combined(self._goals, np.append(shares, 1 - shares.sum()))
+
+
+def _at_constant(loss: Loss, rows: Rows) -> tuple[Array, Array]:
+    """The best constant's scores, and each output's mean curvature there."""
+    constant = np.broadcast_to(loss.best_constant(rows.Y, rows.w), rows.Y.shape)
+    return constant, np.maximum(loss.derivatives(rows.Y, constant)[1].mean(axis=0), 1e-9)
 
 
 def _descends(before: _Iterate, after: _Iterate) -> bool:
