@@ -13,7 +13,7 @@ from app.system.files import discard
 from app.tables.io.formats import Format, memory_needed, with_rows
 from app.tables.io.json_body import read_json
 from app.tables.io.partitions import PARTITION_BYTES, PARTITION_COPIES, Partition, whole_files
-from app.tables.io.parts import FilePart, HeldPart, Part, grouped
+from app.tables.io.parts import FilePart, HeldPart, Part, grouped, without_grand_totals
 from app.tables.io.sizes.memory import OMITTED_BYTES
 from app.tables.io.source import Source
 from app.tables.options import ReadOptions, TrainingReadOptions
@@ -119,7 +119,7 @@ class Payload:
         if len(parts) == 1 and (not spread or parts[0].memory <= SMALL_TABLE_BYTES):
             return [_kept(replace(parts[0], keep=True), monitor)]
         monitor.hold(max(part.memory for part in parts), "a file that cannot be split")
-        return [*parts]
+        return [*without_grand_totals(parts)]
 
     def _upload(self, options: ReadOptions) -> Partition:
         if self.format is None or self.format == "json":
@@ -142,4 +142,4 @@ def _kept(part: FilePart, monitor: BudgetedMonitor | None) -> Part:
         what = "this file" if len(part.partitions) == 1 else "these files"
         monitor.hold(part.memory, f"the many columns of {what}" if by_columns > by_rows else what)
     with_rows(part.read().X)
-    return part
+    return without_grand_totals([part])[0]

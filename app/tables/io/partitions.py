@@ -27,7 +27,13 @@ from app.tables.io.records import read_ndjson
 from app.tables.io.sizes.declared import parquet_extent
 from app.tables.io.sizes.memory import Memory
 from app.tables.io.source import Source, folder_columns
-from app.tables.io.totals import Ledger, ends_suggest_totals, text_suggests_totals, without_rows
+from app.tables.io.totals import (
+    Ledger,
+    ends_suggest_totals,
+    text_suggests_totals,
+    totals_between,
+    without_rows,
+)
 from app.tables.options import ReadOptions
 from app.tables.stores import PatchedStore
 from app.tables.table import Table
@@ -191,9 +197,9 @@ def _with_totals(parts: list[Partition]) -> list[Partition]:
         starts.append(starts[-1] + table.n_rows)
         return Ledger.of(table, part.at_end)
 
-    totals = reduce(add, map(ledger_of, parts)).totals().items()
+    totals = reduce(add, map(ledger_of, parts)).totals()
     return [
-        replace(part, totals={row - start: label for row, label in totals if start <= row < stop})
+        replace(part, totals=totals_between(totals, start, stop))
         for part, start, stop in zip(parts, starts, starts[1:], strict=False)
     ]
 

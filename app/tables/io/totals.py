@@ -63,6 +63,11 @@ def without_rows(table: Table, totals: dict[int, str]) -> Table:
     return table
 
 
+def totals_between(totals: dict[int, str], start: int, stop: int) -> dict[int, str]:
+    """Those of a run of rows, by their place in it."""
+    return {row - start: label for row, label in totals.items() if start <= row < stop}
+
+
 def text_suggests_totals(head: str, tail: str, delimiter: str) -> bool:
     """Judged by the two ends of a text, before it is read."""
     last_line = tail.rstrip("\r\n").rpartition("\n")[2]
