@@ -16,7 +16,7 @@ ROUNDING = 2e-16  # a spread below this share of a value is only how it was roun
 def require_finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise Invalid(
-            "The values are so large that the arithmetic overflows float64. "
+            "The values are so large or so small that the arithmetic overflows float64. "
             "Rescale the columns, the target, the weights or the kernel's options."
         )
     return values

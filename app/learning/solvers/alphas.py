@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-from app.learning.arrays import Array
+from app.learning.arrays import Array, require_finite
+
+SPECTRUM_LIMITS = 1e-290, 1e300  # within these, the whole grid around a spectrum fits float64
 
 
 def middle_alpha(alpha: Array) -> float:
@@ -31,8 +33,9 @@ def spectral_grid(eigenvalues: Array) -> Array:
     """Dense across the spectrum, then sparse out to both limits: least squares, and a constant."""
     if not len(eigenvalues):
         return np.ones(1)
+    eigenvalues = require_finite(eigenvalues).clip(*SPECTRUM_LIMITS)
     low, high = eigenvalues.min() / 100, eigenvalues.max() * 10
-    count = min(math.ceil(4 * math.log10(high / low)) + 1, 48)
+    count = min(math.ceil(4 * (math.log10(high) - math.log10(low))) + 1, 48)
     below, above = 10.0 ** np.array([-10, -7, -5, -4, -3, -2, -1]), 10.0 ** np.array([1, 2, 5])
     return np.concatenate([low * below, np.geomspace(low, high, count), high * above])
 
