@@ -1,7 +1,7 @@
 """One way to fit a model, complete but for its alpha."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,15 @@ class Candidate:
     trusts_hint: bool = False  # so far that no other alpha is worth a factorisation
 
     def solver(self, rows: Source, kind: type[Solver[Any]] | None = None) -> Solver[Any]:
-        settings = replace(self.settings, is_final=rows is self.problem.rows)
         problem = self.problem.on(rows.map(self.transform))
-        return make_solver(kind or self.solver_type, problem, settings)
+        solver = make_solver(kind or self.solver_type, problem, self.settings)
+        if rows is not self.problem.rows:
+            solver.stand_in_for(lambda: self._whole)
+        return solver
+
+    @cached_property
+    def _whole(self) -> Solver[Any]:
+        return self.solver(self.problem.rows)
 
     @property
     def transform(self) -> partial[Rows]:

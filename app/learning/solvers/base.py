@@ -59,7 +59,6 @@ class Settings:
     step_size: float | None = None
     early_stopping: bool = False
     centred: bool = False  # standardised columns are centred too, which descent needs to be quick
-    is_final: bool = True  # else on a part of the rows, where the user's step may be too long
     seed: int = 0
 
     def tolerance(self, default: float) -> float:
@@ -144,6 +143,9 @@ class Solver(ABC, Generic[P]):
     def squared_norm(self, function: Any) -> Array:
         """‖f‖² by output, of any function like those that it finds. `Newton` asks for it."""
         raise NotImplementedError(f"{type(self).__name__} does not serve Newton's method")
+
+    def stand_in_for(self, whole: Callable[[], Self]) -> None:
+        """On a part of the rows: keep to what the solver of all the rows would resolve."""
 
     def alpha_grid(self) -> Array:
         """Rising candidates for alpha."""

@@ -3,9 +3,10 @@
 The parameters θ are the scaled coefficients, then the intercept, and start at zero.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -41,6 +42,8 @@ class GradientDescent(LinearSolver):
 
     def __init__(self, problem: LinearProblem, settings: Settings) -> None:
         self.validation_rows = None
+        self.whole: GradientDescent | None = None
+        self.is_part = False
         if settings.early_stopping:
             problem, self.validation_rows = _hold_out(problem)
         super().__init__(problem, settings)
@@ -48,6 +51,12 @@ class GradientDescent(LinearSolver):
         mean = problem.origin + self.moments.x_offset
         self.centre = mean * settings.centred
         self.mean_offset = (mean - self.centre) / problem.scale
+
+    def stand_in_for(self, whole: Callable[[], Self]) -> None:
+        """An unfinished descent depends on its step, which is part of what is validated."""
+        if self.settings.step_size is None:
+            self.whole = whole()
+        self.is_part = True
 
     def alpha_grid(self) -> Array:
         return grid_around(self.typical_alpha, ratio=4, each_side=4)
@@ -79,9 +88,11 @@ class GradientDescent(LinearSolver):
         problem, moments, settings = self.problem, self.moments, self.settings
         rate = 2 * per_output(alphas, problem.n_targets) / moments.weight
         decay = np.outer(np.arange(problem.width + 1) < problem.width, rate)
-        safe = self.safe_step(rate if low_precision else np.full_like(rate, rate.max()))
+        safe = self._default_step(alphas, low_precision)
         step = safe if settings.step_size is None else np.full_like(safe, settings.step_size)
-        if not settings.is_final:
+        if self.whole:
+            step = self.whole._default_step(alphas, low_precision)
+        if self.is_part:  # where the step for all the rows may be too long
             step = np.minimum(step, 1.5 * safe)
         cross = moments.xy / problem.scale[:, None] / moments.weight
         rhs = 2 * np.vstack([cross + np.outer(self.mean_offset, moments.y_mean), moments.y_mean])
@@ -119,6 +130,10 @@ class GradientDescent(LinearSolver):
             params={"step_size": float(step.min()), "early_stopping": settings.early_stopping}
             | {"tol": settings.tolerance(self.default_stopping[0]), "max_iter": limit},
         )
+
+    def _default_step(self, alphas: Array, low_precision: bool) -> Array:
+        rate = 2 * per_output(alphas, self.problem.n_targets) / self.moments.weight
+        return self.safe_step(rate if low_precision else np.full_like(rate, rate.max()))
 
     def _function(self, theta: Array) -> LinearFunction:
         problem = self.problem
