@@ -28,7 +28,8 @@ class LearnedKernel(KernelMethod):
         super().__init__(data, Shape(len(data.rows), width, outputs), memory)
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
-        evidence = replace(self.evidence(data, data.encoder), shift=power_shift(data))
+        shift = power_shift(data) if data.encoder.n_features else None  # else the mean is best
+        evidence = replace(self.evidence(data, data.encoder), shift=shift)
         tuned = tune_map(evidence, self.kernels)
         kernel, params = tuned.kernel, dict[str, Any](input_map="learned")
         if kernel.name in KERNELS:
