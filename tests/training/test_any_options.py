@@ -2,6 +2,7 @@
 
 import os
 import random
+from functools import cache
 
 import numpy as np
 import pytest
@@ -74,10 +75,24 @@ def case(seed):
     return table, choose.choice([*targets, draw.choice(["p", "q", "r"], n)]), options
 
 
+@pytest.fixture(scope="module")
+def reply_to(client):
+    @cache
+    def fitted(seed):
+        table, y, options = case(seed)
+        return post(client, "/fit", X=table, y=y, **options)
+
+    return fitted
+
+
+def test_most_fits_are_accepted(reply_to):
+    accepted = sum(reply_to(seed).status_code == 201 for seed in range(N_CASES))
+    assert accepted >= 0.55 * N_CASES
+
+
 @pytest.mark.parametrize("seed", range(N_CASES))
-def test_a_fit_is_refused_or_wholly_usable(client, seed):
-    table, y, options = case(seed)
-    reply = post(client, "/fit", X=table, y=y, **options)
+def test_a_fit_is_refused_or_wholly_usable(client, reply_to, seed):
+    (table, y, options), reply = case(seed), reply_to(seed)
     assert reply.status_code in (201, 422), (options, reply.text)
     if reply.status_code == 422:
         assert "overflow" not in reply.text, options

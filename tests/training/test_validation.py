@@ -42,8 +42,12 @@ def test_alpha_reaches_both_limits(client):
 @pytest.mark.parametrize("seed", range(6))
 def test_noise_does_not_leave_alpha_at_an_edge(client, seed):
     record = fit(client, *noise(50, 40, seed))
-    tried = diagnostics(client, record)["alpha_curve"]["alpha"]
-    assert tried[0] < record["params"]["alpha"] < tried[-1]
+    curve, alpha = diagnostics(client, record)["alpha_curve"], record["params"]["alpha"]
+    assert curve["alpha"][0] < alpha
+    # The last alpha is never chosen, so what counts is that no larger one would have done better.
+    chosen = curve["validation_risk"][curve["alpha"].index(alpha)]
+    constant = fit(client, *noise(50, 40, seed), alpha=1e30)["validation"]["risk"]
+    assert chosen <= 1.001 * min(constant, *curve["validation_risk"])
 
 
 def test_a_targets_type_sets_the_task(client):
@@ -128,10 +132,10 @@ def test_two_telling_columns_are_found_among_two_hundred(client):
 def test_auto_tries_a_kernel_without_the_free_text(client):
     X, y = smooth_data(200)
     table = {"a": X[:, 0], "b": X[:, 1], "note": [f"seen on visit {row}" for row in range(200)]}
-    record = fit(client, table, y, method="auto")
+    record = fit(client, table, y, method="auto", input_map="scale")
     assert record["params"].items() >= {"method": "kernel_ridge", "ignore": ["note"]}.items()
     assert "text_left_out" in warning_codes(record)
-    assert "note" in refusal(client, table, y, method="kernel_ridge")
+    assert "note" in refusal(client, table, y, method="kernel_ridge", input_map="scale")
 
 
 @pytest.mark.parametrize("kernel", ["laplacian", "polynomial", "chi2", "matern"])

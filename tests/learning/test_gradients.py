@@ -1,0 +1,92 @@
+"""Every hand-written gradient against central differences."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from app.learning.kernels.matern import Matern, MaternBlend
+from app.learning.kernels.stationary import Laplacian, Rbf
+from app.learning.tuning.block_likelihood import Block, BlockLikelihood
+from app.learning.tuning.map_families import LearnedFamily, ScaleFamily
+from app.learning.tuning.variational import Posterior, Prior
+
+GAMMA = np.array([0.3, 1.0, 2.0])
+BLEND = MaternBlend(GAMMA, np.array([0.1, 0.2, 0.3, 0.4]))
+
+
+def differences(function, point, step=1e-6):
+    moves = step * np.eye(point.size).reshape(point.size, *point.shape)
+    slopes = [(function(point + move) - function(point - move)) / (2 * step) for move in moves]
+    return np.reshape(slopes, point.shape)
+
+
+def drawn(priors):
+    posterior = Posterior(priors)
+    return posterior.draw(np.random.default_rng(1).normal(size=posterior.size))
+
+
+@pytest.mark.parametrize(
+    "kernel", [Rbf(GAMMA), Laplacian(GAMMA), BLEND, *(Matern(GAMMA, nu) for nu in (0.5, 1.5, 2.5))]
+)
+def test_a_kernel_pulls_back_to_its_rows_and_shape(kernel):
+    random = np.random.default_rng(0)
+    Z, M = random.normal(size=(12, 3)), random.normal(size=(12, 12))
+    Z[1], M = Z[0], M + M.T
+    K, pullback = kernel.with_gradient(Z)
+    assert np.allclose(K, kernel(Z, Z), rtol=1e-6, atol=1e-12)
+    by_z, by_shape = pullback(M.copy())
+    assert by_z == approx(differences(lambda Z: np.vdot(M, kernel(Z, Z)), Z), abs=1e-6)
+    assert by_shape == approx(
+        differences(lambda shape: np.vdot(M, kernel.with_shape(shape)(Z, Z)), kernel.shape)
+    )
+
+
+@pytest.mark.parametrize("learned", [True, False])
+def test_a_family_pulls_back_to_its_parameters(mixed, learned):
+    gamma = np.array([np.nan, 0.5, *[np.nan] * 5])
+    family = LearnedFamily(mixed, 2) if learned else ScaleFamily(mixed, gamma, 2)
+    values, rows, random = drawn(family.priors), np.arange(5, 60), np.random.default_rng(0)
+    Z, pullback = family(values, rows)
+    G = random.normal(size=Z.shape)
+    for name, gradient in pullback(G).items():
+        way = random.normal(size=gradient.shape)
+
+        def along(t, name=name, way=way):
+            return np.vdot(G, family({**values, name: values[name] + t * way}, rows)[0])
+
+        expected = differences(along, np.zeros(1), 3e-3)[0]  # z is in float32
+        assert np.vdot(gradient, way) == approx(expected, rel=3e-3, abs=3e-3), name
+
+
+@pytest.mark.parametrize("given", [0, 12])
+@pytest.mark.parametrize("transformed", [True, False])
+def test_the_likelihood_has_its_gradients(mixed, transformed, given, monkeypatch):
+    monkeypatch.setattr("app.learning.linalg.triangular.SINGLE_NOISE", np.inf)
+    evidence = replace(mixed, shift=np.array([0, 0.5]) if transformed else None)
+    likelihood, rows = BlockLikelihood(evidence, BLEND), Block(np.arange(10, 40), given)
+    values, Z = drawn(likelihood.priors), np.random.default_rng(0).normal(size=(30, 3))
+    terms = likelihood(values, Z, rows)
+    expected = differences(lambda Z: likelihood(values, Z, rows).cost, Z)
+    assert terms.by_z == approx(expected, abs=1e-7)
+    for name, gradient in terms.gradients.items():
+
+        def cost(value, name=name):
+            return likelihood({**values, name: value}, Z, rows).cost
+
+        assert gradient == approx(differences(cost, values[name]), abs=1e-6), name
+
+
+def test_a_draw_pulls_back_to_the_state():
+    random = np.random.default_rng(0)
+    posterior = Posterior({"a": Prior(np.ones((2, 3)), 0.5, pools=np.arange(2)[:, None])})
+    state, noise, G = random.normal(size=14), random.normal(size=6), random.normal(size=(2, 3))
+
+    def value(state):
+        posterior.state = state
+        return np.vdot(G, posterior.draw(noise)["a"])
+
+    expected = differences(value, state)
+    posterior.state = state
+    assert posterior.pullback(noise, {"a": G}) == approx(expected)
