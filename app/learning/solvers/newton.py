@@ -61,7 +61,7 @@ class Newton(Solver[P]):
         self.name = inner.name
         self.inner, rows, loss = inner, problem.rows, problem.loss
         self._fits: dict[tuple[float, ...], Solution] = {}  # by alphas, to start from
-        probe = rows[:: -(-len(rows) // PROBED_ROWS)] if isinstance(rows, Rows) else rows.preview
+        probe = rows.sample(PROBED_ROWS)  # the same however the rows came, since it places the grid
         constant, self._curvature = _at_constant(loss, probe)
         self._probe, self._constant = probe, constant[0] * problem.intercept
         # An objective below this counts as a perfect fit.
