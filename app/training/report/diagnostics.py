@@ -11,6 +11,7 @@ from app.learning.links.regression import BoxCox
 from app.learning.losses import Squared
 from app.learning.metrics import Scorer, Sums
 from app.learning.selection.search import SearchResult
+from app.learning.solvers.path import MAX_PATH_VALUES
 from app.model.diagnostics import spectrum_report
 from app.model.record import AlphaCurve, Diagnostics, FitRecord, LearningCurve, Residuals, Spectrum
 from app.training.report.fitted import Fitted
@@ -41,6 +42,7 @@ def alpha_curve(fitted: Fitted, search: SearchResult, empirical_risk: float) -> 
     """The training risks come from a sample, and are scaled to meet the exact one."""
     entry, trial, scorer = search.best, search.best.trial, fitted.scorer
     some = search.rows[: int(np.clip(len(fitted.data.rows) // 16, *ALPHA_CURVE_ROWS))]
+    some = some[: max(MAX_PATH_VALUES // trial.sums["risk"][0].size, 20)]
     if isinstance(scorer.link, BoxCox):  # Its sums are on the fitted scale.
         validation = _risks(scorer, some, trial.scores(some)[..., entry.outputs])
     else:
