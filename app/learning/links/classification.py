@@ -1,12 +1,14 @@
 """Links for classes: probabilities from one score for each class, or from one for two."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from app.learning import progress
 from app.learning.arrays import Array
+from app.learning.data.sweep import block_rows, slices, sweep
 from app.learning.links.base import Link
 from app.learning.losses import log_softmax
 
@@ -64,14 +66,20 @@ class CalibratedSoftmax(Softmax):
         S, w = _by_class(scores), w / w.mean()
         (n, k), centre = S.shape, w @ S / w.sum()
         unit = float(np.sqrt(np.square(S - centre).mean())) + 1 / MAX_TEMPERATURE_SD
-        S, targets = (S - centre) / unit, _smoothed_targets(class_of(Y), w, k)
-        bias = np.log(w @ targets)
+        classes = class_of(Y)
+        # Platt's: a class of m rows gives up 1/(m + 2), so separable classes keep finite odds.
+        doubt = 1 / (np.bincount(classes, w, k) + 2)
+        blocks = [
+            _Block.of((S[rows] - centre) / unit, classes[rows], doubt, w[rows])
+            for rows in slices(n, block_rows(k))
+        ]
+        bias = np.log(sum(block.targets.sum(axis=1) for block in blocks))
         # Left-out scores lean against their own labels, which a negative temperature would exploit.
-        weights, bias = _fit(S, targets, w, np.zeros(1), bias, MAX_TEMPERATURE_SD * unit, least=0)
+        weights, bias = _fit(blocks, np.zeros(1), bias, MAX_TEMPERATURE_SD * unit, least=0)
         temperature, weights = float(weights[0]), np.full(k, weights[0])
         if k > 2 and temperature > 0 and n >= ROWS_PER_WEIGHT * k:
             start = np.diag(weights) if n >= ROWS_PER_WEIGHT * k * (k - 1) else weights
-            weights, bias = _fit(S, targets, w, start, bias, temperature)
+            weights, bias = _fit(blocks, start, bias, temperature)
         return type(self)(weights / unit, bias - _times(centre, weights) / unit)
 
     def pooled(self, other: Self, share: float) -> Self:
@@ -98,37 +106,45 @@ def _times(scores: Array, weights: Array) -> Array:
     return scores @ weights if weights.ndim == 2 else scores * weights
 
 
-def _smoothed_targets(classes: Array, w: Array, k: int) -> Array:
-    """Platt's: a class of m rows gives up 1/(m + 2), so separable classes keep finite odds."""
-    doubt = (1 / (np.bincount(classes, w, k) + 2))[classes, None]
-    return np.where(classes[:, None] == np.arange(k), 1 - doubt, doubt / (k - 1))
+@dataclass(frozen=True)
+class _Block:
+    """Rows to calibrate on. Classes come first, so that sums over them add whole rows of memory."""
+
+    scores: Array
+    targets: Array  # probabilities, times the row's weight
+    w: Array
+
+    @classmethod
+    def of(cls, scores: Array, classes: Array, doubt: Array, w: Array) -> Self:
+        k, own = len(doubt), doubt[classes]
+        targets = np.where(np.arange(k)[:, None] == classes, 1 - own, own / (k - 1))
+        return cls(np.ascontiguousarray(scores.T), targets * w, w)
+
+    def log_loss(self, weights: Array, bias: Array) -> tuple[float, Array, Array]:
+        """And its gradient in the weights and in the bias."""
+        S = self.scores
+        log_p = log_softmax(_times(S.T, weights) + bias).T
+        slope = np.exp(log_p) * self.w - self.targets
+        by_weight = S @ slope.T if weights.ndim == 2 else np.vecdot(S, slope)
+        return -np.einsum("ij,ij->", self.targets, log_p), by_weight, slope.sum(axis=1)
 
 
 def _fit(
-    S: Array,
-    targets: Array,
-    w: Array,
-    start: Array,
-    bias: Array,
-    prior_sd: float,
-    least: float | None = None,
+    blocks: list[_Block], start: Array, bias: Array, prior_sd: float, least: float | None = None
 ) -> tuple[Array, Array]:
     """The weights, of the shape of `start` and with a normal prior about it, and the bias."""
     from scipy.optimize import minimize
 
-    # Classes first, so that sums over them add whole rows of memory.
-    S, weighted = np.ascontiguousarray(S.T), np.ascontiguousarray(targets.T) * w
+    n = sum(len(block.w) for block in blocks)
 
     def objective(point: Array) -> tuple[float, Array]:
         progress.advance()
         weights, bias = point[: start.size].reshape(start.shape), point[start.size :]
-        log_p = log_softmax(_times(S.T, weights) + bias).T
-        slope = np.exp(log_p) * w - weighted
-        by_weight = S @ slope.T if start.ndim == 2 else np.vecdot(S, slope)
+        step = partial(_Block.log_loss, weights=weights, bias=bias)
+        value, by_weight, by_bias = sweep(step, blocks)
         strays = (weights - start).ravel() / prior_sd
         by_weight = by_weight.reshape(start.size, -1).sum(axis=1) + strays / prior_sd
-        value = strays @ strays / 2 - np.einsum("ij,ij->", weighted, log_p)
-        return value / len(w), np.append(by_weight, slope.sum(axis=1)) / len(w)
+        return (value + strays @ strays / 2) / n, np.append(by_weight, by_bias) / n
 
     bounds = [(least, None)] * start.size + [(None, None)] * len(bias)
     limits = {"maxiter": 200, "ftol": 1e-11, "gtol": 1e-7}

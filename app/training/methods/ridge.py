@@ -25,6 +25,8 @@ DEGREES_TRIED = {
     "fourier": (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64),
     "wavelet": range(1, 11),
 }
+# The size up to which a decomposition beats iterating grows as this power of the outputs.
+REACH_BY_OUTPUTS = 1 / 5
 
 
 class Ridge(Method):
@@ -43,6 +45,8 @@ class Ridge(Method):
         small = policy.DIRECT_WHEN_SPARSE if self.shape.is_sparse else policy.DIRECT_WHEN_DENSE
         iterating = [kind for kind in able if kind.name != "direct"]
         kind = iterating[0] if iterating and min(n, p) > small else able[0]
+        if kind is not able[0] and self._decomposition_pays(kind, small, memory):
+            kind = able[0]
         if kind.name == "direct" and min(n, p) > MAX_FACTORISATION:
             raise TooLarge(
                 f"The direct solver takes at most {MAX_FACTORISATION:,} rows or features; this "
@@ -67,6 +71,16 @@ class Ridge(Method):
             costly=n >= (policy.COSTLY_DIRECT_RIDGE if is_quick else policy.COSTLY_ITERATION),
             curve_rows=0 if options.early_stopping else min(n // 6, curve_rows),
         )
+
+    def _decomposition_pays(self, iterating: type[Solver[Any]], small: int, memory: int) -> bool:
+        """It serves all the outputs at once, while an iteration's cost grows with them."""
+        shape, side = self.shape, min(self.shape.n_rows, self.shape.width)
+        fits, iteration_fits = (
+            kind.memory(shape, self.settings) <= memory for kind in (DirectRidge, iterating)
+        )
+        shares_work = not self.newton_bytes  # Newton's method weighs each output on its own.
+        is_quicker = shares_work and side <= small * shape.n_targets**REACH_BY_OUTPUTS
+        return fits and side <= MAX_FACTORISATION and (is_quicker or not iteration_fits)
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
         return [

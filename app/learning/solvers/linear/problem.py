@@ -18,9 +18,10 @@ from app.learning.solvers.path import MAX_PATH_VALUES
 from app.system.cores import available_cores
 
 WIDE = 1024  # above this many features, a p × p part is too large for each thread to hold one
+KEPT_ROWS, KEPT_SCORES = 200_000, 2_000_000  # the most that validation keeps
 MAX_ALPHAS = 60  # of a spectrum's grid
 COEFFICIENT_COPIES = 4  # as solved, refitted for the learning curve, squared, and stored
-ITERATED_VECTORS = 60  # for each target: a dozen for each of five alphas
+ITERATED_VECTORS = 60  # for each target: of a dozen alphas in five folds, or an iteration's own
 
 
 @dataclass(frozen=True)
@@ -151,13 +152,16 @@ class LinearSolver(Solver[LinearProblem], ABC):
     def matrix_memory(shape: Shape, side: int) -> int:
         """For a few matrices of `side` rows, and one more for each thread that adds them up.
 
-        And for the coefficients, and the scores along a path of alphas.
+        And for the coefficients, the scores along a path of alphas, or those that a link is
+        calibrated on, whichever takes most.
         """
         n, p, t = shape.n_rows, shape.width, shape.n_targets
         matrix = side * (side if shape.is_sparse and n <= p else p)
         threads = 1 if p > WIDE else available_cores()
         path = min(MAX_ALPHAS * t * max(n, p), MAX_PATH_VALUES)
-        return 8 * ((6 + 2 * threads) * matrix + COEFFICIENT_COPIES * p * t + 5 * path)
+        kept = min(min(n, KEPT_ROWS) * t, KEPT_SCORES)
+        in_turn = max(COEFFICIENT_COPIES * p * t, 5 * path + 2 * kept, 9 * kept)
+        return 8 * ((6 + 2 * threads) * matrix + in_turn)
 
     @property
     def typical_alpha(self) -> float:
@@ -169,5 +173,6 @@ class LinearSolver(Solver[LinearProblem], ABC):
         return len(alphas) > 1 and n_values > MAX_PATH_VALUES
 
     def squared_norm(self, function: LinearFunction) -> Array:
-        norms: Array = np.square(function.coefficients * self.problem.scale[:, None]).sum(axis=0)
+        scaled = function.coefficients * self.problem.scale[:, None]
+        norms: Array = np.einsum("ij,ij->j", scaled, scaled)
         return norms
