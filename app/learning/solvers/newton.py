@@ -6,7 +6,6 @@ the loss's own. Where h is not the whole Hessian (Huber, and classes, which are 
 shrink only by a constant factor, and Anderson mixing of the last few restores the pace.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
@@ -16,8 +15,8 @@ import numpy as np
 
 from app.learning import progress
 from app.learning.arrays import Array
-from app.learning.data.features import Features
 from app.learning.data.rows import Rows, Source
+from app.learning.data.sweep import block_rows
 from app.learning.functions.base import DecisionFunction, Function
 from app.learning.functions.linear import LinearFunction
 from app.learning.losses import Loss, Squared
@@ -25,9 +24,16 @@ from app.learning.solvers.alphas import grid_around, per_output
 from app.learning.solvers.base import P, RowScores, Settings, Shape, Solution, Solver
 from app.learning.solvers.linear.problem import WIDE, LinearProblem
 from app.learning.solvers.linear.sampled_newton import sampled_newton
+from app.learning.solvers.newton_steps import (
+    Anderson,
+    combined,
+    constant_scores,
+    of_output,
+    with_scores,
+    working_rows,
+)
 
 MAX_STEPS = 200
-MIXED_STEPS = 12
 PROBED_ROWS = 2000  # on which the size of a step is measured
 # A fit to so many rows is within two steps of the fit to any more, and their Hessian within 10%.
 SAMPLED_ROWS, SAMPLED_ROWS_PER_FEATURE = (20_000, 40_000), 400
@@ -36,6 +42,7 @@ NEAR = 0.02  # in units of the noise: fits as near as this share their weights
 LEAST_CURVATURE = 1e-9  # of the typical one: a row's weight may vanish, but not its pull
 ACCEPTED_STEP = 1e-4  # in units of the noise
 LEAST_GAIN = 1e-12  # of the objective: rounding hides less
+USUAL_ALPHAS = 11  # a grid that is extended twice
 BLOCK = 1 << 15
 
 
@@ -62,20 +69,25 @@ class Newton(Solver[P]):
         self.inner, rows, loss = inner, problem.rows, problem.loss
         self._fits: dict[tuple[float, ...], Solution] = {}  # by alphas, to start from
         probe = rows.sample(PROBED_ROWS)  # the same however the rows came, since it places the grid
-        constant, self._curvature = _at_constant(loss, probe)
+        constant = np.broadcast_to(loss.best_constant(probe.Y, probe.w), probe.Y.shape)
+        self._curvature = np.maximum(loss.derivatives(probe.Y, constant)[1].mean(axis=0), 1e-9)
         self._probe, self._constant = probe, constant[0] * problem.intercept
         # An objective below this counts as a perfect fit.
         self._negligible = 1e-6 * (probe.w @ loss.value(probe.Y, constant)).sum() + 1e-9
 
     @classmethod
     def memory(cls, shape: Shape, settings: Settings) -> int:
-        """Beyond the inner solver's: scores, derivatives and trial steps for each output."""
-        return 80 * shape.n_rows * shape.n_targets
+        """Beyond the inner solver's: scores, derivatives and trial steps for each output.
+
+        And each alpha's leave-one-out scores, or the two matrices that give them.
+        """
+        left_out = min(shape.n_rows, _most_rows_held(shape.width))
+        return 8 * shape.n_targets * (10 * shape.n_rows + USUAL_ALPHAS * left_out)
 
     @property
     def typical_alpha(self) -> float:
-        sample, curvature = self._typical
-        return self.inner(self.problem.on(sample), self.settings).typical_alpha * curvature
+        few = self.inner(self.problem.on(self._probe), self.settings)
+        return few.typical_alpha * float(self._curvature.mean())
 
     @property
     def is_approximate(self) -> bool:
@@ -85,7 +97,7 @@ class Newton(Solver[P]):
         return self._unweighted.squared_norm(function)
 
     def alphas_around(self, hint: float) -> Array:
-        return grid_around(hint * self._typical[1], ratio=4, each_side=1)
+        return grid_around(hint * float(self._curvature.mean()), ratio=4, each_side=1)
 
     def solve(self, alphas: Array, low_precision: bool = False) -> Solution:
         fits = {alpha: self._fit(alpha, low_precision) for alpha in self._largest_first(alphas)}
@@ -99,30 +111,40 @@ class Newton(Solver[P]):
         )
 
     def leave_one_out(self, alphas: Array) -> RowScores:
-        """Alphas whose fits are near share one weighted problem, if it has a spectrum."""
-        waiting, groups, size = self._largest_first(alphas), [], BLOCK
-        positions = [waiting.index(alpha) for alpha in self._by_row(alphas)]
-        n_distinct = len(waiting)
+        waiting, groups = self._largest_first(alphas), []
+        positions, n_distinct = [waiting.index(a) for a in self._by_row(alphas)], len(waiting)
         while waiting:
-            fit = self._fit(waiting[0], low_precision=True)
-            score = self._scorer(fit.function)
-            scored, outputs, shared = self.problem.rows.map(score), [], waiting[:1]
-            for k in range(self.problem.n_targets):
-                weighted = self._weighted(scored, k)
-                if self.inner.has_spectrum and self.problem.n_targets == 1:
-                    shared += takewhile(partial(self._is_one_step, fit, weighted), waiting[1:])
-                left_out = weighted.leave_one_out(np.array(shared)[:, [k]])
-                outputs.append((self._working(k), left_out.of_block))
-                size = min(size, left_out.block_rows)
-            groups.append((score, outputs))
-            waiting = waiting[len(shared) :]
+            count, scores = self._left_out(waiting)
+            groups.append(scores)
+            waiting = waiting[count:]
 
         def of_block(block: Rows) -> Array:
-            scored = ((score(block), outputs) for score, outputs in groups)
-            found = np.hstack([of(work(rows)) for rows, outputs in scored for work, of in outputs])
+            found = np.hstack([scores.of_block(block) for scores in groups])
             return found.reshape(len(block), n_distinct, -1)[:, positions].reshape(len(block), -1)
 
-        return RowScores(of_block, size)
+        return RowScores(of_block, min(scores.block_rows for scores in groups))
+
+    def _left_out(self, alphas: list[tuple[float, ...]]) -> tuple[int, RowScores]:
+        """At the first alpha, and at as many of the next as can share its weights; and how many."""
+        rows, fit = self.problem.rows, self._fit(alphas[0], low_precision=True)
+        score, work, shared = self._scorer(fit.function), self._working, alphas[:1]
+        working, outputs = rows.map(score).map(work), []
+        holds = isinstance(rows, Rows) and len(rows) <= _most_rows_held(rows.X.width)
+        for k in range(self.problem.n_targets):
+            weighted = self._weighted(working, k)
+            if self.inner.has_spectrum and self.problem.n_targets == 1:
+                shared += takewhile(partial(self._is_one_step, fit, weighted), alphas[1:])
+            scores = weighted.leave_one_out(np.array(shared)[:, [k]])
+            outputs.append(_held(scores, weighted.problem.rows.collect()) if holds else scores)
+
+        def of_block(block: Rows) -> Array:
+            if holds:
+                return np.hstack([scores.of_block(block) for scores in outputs])
+            block = work(score(block))
+            return np.hstack([s.of_block(of_output(k, block)) for k, s in enumerate(outputs)])
+
+        size = block_rows(len(outputs), at_least=64)
+        return len(shared), RowScores(of_block, min(size, outputs[0].block_rows))
 
     def _is_one_step(self, fit: Solution, weighted: Solver[P], alpha: tuple[float, ...]) -> bool:
         """Whether a short step from `fit` solves for `alpha` too. If so, that solution is kept."""
@@ -162,7 +184,7 @@ class Newton(Solver[P]):
         return Solution(function, self.squared_norm(function), iterations=steps)
 
     def _minimise(self, alpha: Array, tol: float) -> Solution:
-        now, mixer = self._start(alpha), _Anderson()
+        now, mixer = self._start(alpha), Anderson()
         last_size, last_gain, converged, steps = 0.0, LEAST_GAIN, False, 0
         while not converged and steps < MAX_STEPS:
             progress.advance()
@@ -170,7 +192,7 @@ class Newton(Solver[P]):
             goal, rank = self._step(now.scored, alpha, low_precision=tol > 1e-4)
             if self.problem.loss.couples_outputs and (k := len(alpha)) > 1:
                 # Each class's step does a part of the others' work too.
-                goal = _combined([now.function, goal], np.array([1 / k, 1 - 1 / k]))
+                goal = combined([now.function, goal], np.array([1 / k, 1 - 1 / k]))
             change = self._probed(goal) - self._probed(now.function)
             size = self._size(change, now)
             shrinkage, last_size = size / last_size if last_size else 1.0, size
@@ -216,7 +238,7 @@ class Newton(Solver[P]):
         rows, known = self.problem.rows, self._known_near(alpha)
         if known and self._fits:
             return self._at(known, alpha)
-        score = partial(_with_scores, partial(_constant_scores, self._constant))
+        score = partial(with_scores, partial(constant_scores, self._constant))
         if known:
             score = self._scorer(known)
         goal, _ = self._step(rows.map(score), alpha, low_precision=True)
@@ -226,8 +248,9 @@ class Newton(Solver[P]):
     def _step(
         self, scored: Source, alpha: Array, low_precision: bool
     ) -> tuple[Function, int | None]:
+        working = scored.map(self._working)
         first, *others = (
-            self._weighted(scored, k).solve(np.array([[own]]), low_precision)
+            self._weighted(working, k).solve(np.array([[own]]), low_precision)
             for k, own in enumerate(alpha)
         )
         goal = first.function.beside([other.function for other in others])
@@ -240,7 +263,7 @@ class Newton(Solver[P]):
 
     def _backtracked(self, now: _Iterate, goal: Function, alpha: Array) -> _Iterate:
         for length in 0.5 ** np.arange(20):
-            after = self._at(_combined([now.function, goal], np.array([1 - length, length])), alpha)
+            after = self._at(combined([now.function, goal], np.array([1 - length, length])), alpha)
             if _descends(now, after):
                 return after
         return now
@@ -251,24 +274,18 @@ class Newton(Solver[P]):
         return _Iterate(function, scored, total + alpha @ self.squared_norm(function))
 
     @cached_property
-    def _typical(self) -> tuple[Rows, float]:
-        """A sample and its curvature. They place the grid, however the rows arrived."""
-        sample = self.problem.rows.sample(PROBED_ROWS)
-        return sample, float(_at_constant(self.problem.loss, sample)[1].mean())
-
-    @cached_property
     def _unweighted(self) -> Solver[P]:
         return self.inner(self.problem, self.settings)
 
     def _scorer(self, function: Function) -> partial[Rows]:
-        return partial(_with_scores, DecisionFunction(self.problem.input_map, function))
+        return partial(with_scores, DecisionFunction(self.problem.input_map, function))
 
-    def _working(self, output: int) -> partial[Rows]:
-        least = LEAST_CURVATURE * self._curvature[output]
-        return partial(_working_rows, self.problem.loss, output, least)
+    @property
+    def _working(self) -> partial[Rows]:
+        return partial(working_rows, self.problem.loss, LEAST_CURVATURE * self._curvature)
 
-    def _weighted(self, scored: Source, output: int) -> Solver[P]:
-        rows = scored.map(self._working(output))
+    def _weighted(self, working: Source, output: int) -> Solver[P]:
+        rows = working.map(partial(of_output, output))
         return self.inner(replace(self.problem, rows=rows, loss=Squared()), self.settings)
 
     def _probed(self, function: Function) -> Array:
@@ -281,53 +298,17 @@ class Newton(Solver[P]):
         return float(np.sqrt((np.square(change) * self._curvature).mean() / noise))
 
 
-class _Anderson:
-    """The mix of the last few goals whose changes would cancel best."""
-
-    def __init__(self) -> None:
-        self._goals: list[Function] = []
-        self._changes: list[Array] = []
-
-    def mixed(self, goal: Function, change: Array) -> Function | None:
-        self._goals = [*self._goals[-MIXED_STEPS:], goal]
-        self._changes = [*self._changes[-MIXED_STEPS:], change.ravel()]
-        if len(self._goals) < 3 or not np.isfinite(self._changes).all():
-            return None
-        differences = np.array(self._changes[:-1]) - self._changes[-1]
-        shares = np.linalg.lstsq(differences.T, -self._changes[-1], rcond=1e-10)[0]
-        return _combined(self._goals, np.append(shares, 1 - shares.sum()))
+def _most_rows_held(width: int) -> int:
+    """Up to here leave-one-out scores are kept, being few or fewer than the factors' values."""
+    return max(200_000, 2 * width**2)
 
 
-def _at_constant(loss: Loss, rows: Rows) -> tuple[Array, Array]:
-    """The best constant's scores, and each output's mean curvature there."""
-    constant = np.broadcast_to(loss.best_constant(rows.Y, rows.w), rows.Y.shape)
-    return constant, np.maximum(loss.derivatives(rows.Y, constant)[1].mean(axis=0), 1e-9)
+def _held(scores: RowScores, rows: Rows) -> RowScores:
+    """Worked out once, which lets go of the solver behind them."""
+    parts = rows.sweep(lambda block: [(block.index, scores.of_block(block))], scores.block_rows)
+    return RowScores.by_lookup(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _descends(before: _Iterate, after: _Iterate) -> bool:
     """Near the optimum, rounding hides what a step gains."""
     return after.objective <= before.objective * (1 + 1e-13)
-
-
-def _combined(functions: list[Function], shares: Array) -> Function:
-    return functions[0].with_parameters(
-        np.tensordot(shares, [f.coefficients for f in functions], 1),
-        np.tensordot(shares, [f.intercept for f in functions], 1),
-    )
-
-
-def _constant_scores(constant: Array, X: Features) -> Array:
-    return np.broadcast_to(constant, (len(X), len(constant)))
-
-
-def _with_scores(decide: Callable[[Features], Array], rows: Rows) -> Rows:
-    return replace(rows, Y=np.hstack([rows.Y, decide(rows.X)]))
-
-
-def _working_rows(loss: Loss, output: int, least_curvature: float, scored: Rows) -> Rows:
-    Y, scores = np.hsplit(scored.Y, 2)
-    gradient, curvature = (part[:, output] for part in loss.derivatives(Y, scores))
-    curvature = np.maximum(curvature, least_curvature)
-    return replace(
-        scored, Y=(scores[:, output] - gradient / curvature)[:, None], w=scored.w * curvature
-    )
