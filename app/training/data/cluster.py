@@ -1,6 +1,7 @@
 """Runs sweeps on a Dask cluster. Workers read their partitions and return only what is small."""
 
 import copy
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -29,6 +30,9 @@ def cluster(address: str) -> Iterator[Executor]:
         raise Unavailable(
             "RIDGED_DASK_SCHEDULER is set but Dask is not installed. Install `ridged[dask]`."
         ) from None
+    # A client that failed to connect closes when collected, under a lock that the next one holds
+    # while its thread starts.
+    gc.collect()
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
