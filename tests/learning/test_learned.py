@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.fitting import answer, fit, linear_data, predict, smooth_data, warning_codes
+from tests.support.fitting import (
+    answer,
+    fit,
+    linear_data,
+    predict,
+    risk_ratio,
+    smooth_data,
+    warning_codes,
+)
 
 LEARNED = {"method": "kernel_ridge"}
 NOISE = 0.01  # the variance of that in `smooth_data`
@@ -146,7 +154,7 @@ def test_noise_validates_at_the_baseline(client):
     ratios = []
     for random in map(np.random.default_rng, range(8)):
         record = fit(client, random.normal(size=(200, 20)), random.normal(size=200), **LEARNED)
-        ratios.append(record["validation"]["risk"] / record["baseline_risk"])
+        ratios.append(risk_ratio(record))
     assert 0.98 < np.mean(ratios) < 1.1
 
 

@@ -108,7 +108,8 @@ def test_a_classifier_of_a_rare_class_is_judged_by_its_probabilities(client):
     X = np.random.default_rng(0).normal(size=(2000, 2))
     rare = X[:, 0] + X[:, 1] > 2.7
     report = report_of(client, fit(client, {"X": X[:, :1].tolist(), "y": rare.tolist()}))
-    assert report.select_one("#verdict h2").text == "Clearly better than guessing"
+    # Even the true probabilities leave three quarters of the baseline's log loss.
+    assert report.select_one("#verdict h2").text == "A little better than guessing"
     assert "log loss" in report.select_one("#verdict p").text
 
 

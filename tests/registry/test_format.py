@@ -93,7 +93,8 @@ def test_the_folders_are_laid_out_as_documented(server):
     folder = server.models_dir / name
     assert {path.name for path in folder.iterdir()} == {"1", "name.json"}
     state = json.loads((folder / "name.json").read_text())
-    assert state == {"aliases": {"prod": 1}, "last_version": 2}
+    (move,) = client.get(f"/models/{name}/aliases/prod").json()["history"]
+    assert state == {"aliases": {"prod": 1}, "last_version": 2, "moves": {"prod": [move]}}
     manifest = json.loads((folder / "1/model.json").read_text())
     files = {"model.json", *(entry["file"] for entry in manifest["arrays"])}
     assert {path.name for path in (folder / "1").iterdir()} == files

@@ -45,6 +45,10 @@ def warning_codes(record):
     return {warning["code"] for warning in record["warnings"]}
 
 
+def risk_ratio(record):
+    return record["validation"]["risk"] / record["baseline_risk"]
+
+
 def linear_data(n, d, seed=0, noise=0.3):
     random = np.random.default_rng(seed)
     X = random.normal(size=(n, d)) * random.uniform(0.5, 3, d) + random.normal(size=d)
