@@ -86,6 +86,22 @@ def test_a_tall_table_is_solved_exactly(client, loss, share, intercept):
     assert np.ravel(record["coefficients"]) == approx(peer.coef_.ravel(), abs=1e-6)
 
 
+@pytest.mark.parametrize("n", [30_000, 100_000])
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+def test_events_too_rare_for_a_sample_are_solved_exactly(client, loss, n):
+    X, y = np.random.default_rng(0).normal(size=(n, 2)), np.zeros(n)
+    y[[1, 7, 11]] = 1
+    X[y > 0] += 1
+    record = fit(client, X, y, loss=loss)
+    alpha = record["params"]["alpha"]
+    peer = (
+        LogisticRegression(C=1 / alpha) if loss == "logistic" else PoissonRegressor(alpha=alpha / n)
+    )
+    expected = peer.set_params(**EXACT).fit(X, y).coef_.ravel()
+    assert record["solver"]["converged"]
+    assert np.ravel(record["coefficients"]) == approx(expected, abs=1e-6)
+
+
 @pytest.mark.parametrize("method", [{}, KERNEL], ids=["ridge", "kernel"])
 def test_huber_ignores_wild_targets(client, method):
     X, truth = smooth_data(300, 2, noise=0) if method else linear_data(300, 3, noise=0)

@@ -26,6 +26,7 @@ from app.learning.solvers.linear.problem import WIDE, LinearProblem
 from app.learning.solvers.linear.sampled_newton import sampled_newton
 from app.learning.solvers.newton_steps import (
     Anderson,
+    best_constant,
     combined,
     constant_scores,
     of_output,
@@ -69,7 +70,7 @@ class Newton(Solver[P]):
         self.inner, rows, loss = inner, problem.rows, problem.loss
         self._fits: dict[tuple[float, ...], Solution] = {}  # by alphas, to start from
         probe = rows.sample(PROBED_ROWS)  # the same however the rows came, since it places the grid
-        constant = np.broadcast_to(loss.best_constant(probe.Y, probe.w), probe.Y.shape)
+        constant = np.broadcast_to(best_constant(loss, rows, probe), probe.Y.shape)
         self._curvature = np.maximum(loss.derivatives(probe.Y, constant)[1].mean(axis=0), 1e-9)
         self._probe, self._constant = probe, constant[0] * problem.intercept
         # An objective below this counts as a perfect fit.

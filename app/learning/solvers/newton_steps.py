@@ -7,11 +7,19 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.rows import Rows
+from app.learning.data.rows import WHOLE, Rows, Source
 from app.learning.functions.base import Function
-from app.learning.losses import Loss
+from app.learning.losses import Deviance, Loss
 
 MIXED_STEPS = 12
+
+
+def best_constant(loss: Loss, rows: Source, sample: Rows) -> Array:
+    """A deviance's depends on the mean alone. All rows give that: a sample may have no event."""
+    if not isinstance(loss, Deviance):
+        return loss.best_constant(sample.Y, sample.w)
+    total, weight = rows.sweep(lambda block: (block.w @ block.Y, block.w.sum()), WHOLE)
+    return loss.best_constant(total[None] / weight, np.ones(1))
 
 
 def constant_scores(constant: Array, X: Features) -> Array:
