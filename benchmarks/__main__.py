@@ -7,7 +7,17 @@ import sys
 
 from benchmarks.report import Comparison, Figure, describe_machine, print_tables
 
-SUITES = ("solvers", "losses", "service", "suite", "accuracy", "scale", "operations", "limits")
+SUITES = (
+    "solvers",
+    "losses",
+    "service",
+    "suite",
+    "forecasts",
+    "accuracy",
+    "scale",
+    "operations",
+    "limits",
+)
 
 
 def main() -> None:

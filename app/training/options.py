@@ -135,12 +135,6 @@ class FitOptions(TrainingReadOptions):
         return "kernel_ridge" in self.methods and self.kernel_method == "learned"
 
     @property
-    def trusts_likelihood(self) -> bool:
-        """Whether a learned map's own alpha is as good as validation could find."""
-        is_plain = self.loss in (None, "squared") and not (self.groups or self.order_by)
-        return self.learns_input_map and is_plain
-
-    @property
     def keeps_sign(self) -> bool:
         by_default = self.method == "auto" or self.learns_input_map
         return by_default if self.nonnegative is None else self.nonnegative

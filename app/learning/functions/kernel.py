@@ -1,7 +1,7 @@
 """A sum of kernels at some centres."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -68,7 +68,7 @@ def exported_terms(
     input_map: InputMap, kernel: Kernel, centres: Array, coefficients: Array
 ) -> dict[str, Any]:
     return {
-        "basis": {"name": kernel.name, **asdict(kernel)} | UNSCALED | input_map.export(),
+        "basis": kernel.export() | UNSCALED | input_map.export(),
         "centers": np.ascontiguousarray(input_map.exported_centres(centres)),
         "dual_coefficients": by_target(coefficients),
     }

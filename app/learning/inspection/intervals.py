@@ -16,7 +16,7 @@ from app.learning.data.features import Features
 from app.learning.data.rows import Rows
 from app.learning.functions.base import DecisionFunction
 from app.learning.inspection.noise import NoiseModel, fit_noise
-from app.learning.inspection.novelty import Gaps, NearestCentre, Novelty, distances, novelty_for
+from app.learning.inspection.novelty import Gaps, Novelty, distances
 
 MAX_ROWS = 5000
 MAX_COVARIATES = 64  # the features that move the predictions most
@@ -48,12 +48,16 @@ class Intervals:
 
     @classmethod
     def calibrate(
-        cls, decide: DecisionFunction, rows: Rows, estimates: Array, n_rows: int, effects: Effects
+        cls,
+        decide: DecisionFunction,
+        rows: Rows,
+        estimates: Array,
+        novelty: Novelty,
+        effects: Effects,
     ) -> "Intervals":
         """From out-of-sample estimates. Each half of them is scaled by the other half's model."""
         rows, estimates = rows[:MAX_ROWS], estimates[:MAX_ROWS]
         errors, dense, w = rows.Y - estimates, rows.X.dense, rows.w
-        novelty = novelty_for(decide, rows.X, n_rows)
         distance = distances(novelty, decide, rows.X, unseen=True)
         usual = float(np.sort(distance)[-1 - int(UNUSUAL_SHARE * len(distance))]) or 1.0
         by_feature = effects.variance[effects.column_of[: dense.shape[1]]]
@@ -61,9 +65,10 @@ class Intervals:
         features = np.argsort(-shares, kind="stable")[:MAX_COVARIATES]
 
         halves = [slice(0, None, 2), slice(min(len(rows) - 1, 1), None, 2)]
+        growth = novelty.widened(np.ones_like(errors), distance, usual, np.zeros(errors.shape[1]))
+        sizes = np.abs(errors) / growth
         models = [
-            fit_noise(np.abs(errors[h]), w[h], estimates[h], distance[h], dense[h], features)
-            for h in halves
+            fit_noise(sizes[h], w[h], estimates[h], distance[h], dense[h], features) for h in halves
         ]
         if not any(len(model.covariates) for half in models for model in half):
             models = [list(map(NoiseModel.averaged, *models))] * 2  # A constant cannot flatter.
@@ -82,7 +87,7 @@ class Intervals:
             by_other = replace(intervals, noise=other)
             scale[half] = by_other._scale(estimates[half], distance[half], dense[half])
         intervals = replace(intervals, noise=list(map(NoiseModel.averaged, *models)))
-        if isinstance(novelty, NearestCentre):
+        if not decide.function.is_linear:
             numbers = features[effects.is_number[features]]
             gaps = Gaps.of(rows.X, numbers)
             intervals = replace(intervals, gaps=gaps, gap_variance=by_feature[numbers])

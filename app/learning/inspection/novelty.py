@@ -8,6 +8,7 @@ from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.sweep import each, slices
 from app.learning.functions.base import DecisionFunction, Function
+from app.learning.inspection.horizon import Horizon
 
 MAX_COVARIANCE_WIDTH = 200
 COVARIANCE_ROWS = 2000
@@ -65,7 +66,7 @@ class NearestCentre:
         return wider
 
 
-Novelty = Mahalanobis | NearestCentre
+Novelty = Mahalanobis | NearestCentre | Horizon
 
 
 def novelty_for(decide: DecisionFunction, X: Features, n_rows: int) -> Novelty:

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from typing import ClassVar
+from dataclasses import asdict, dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Kernel(ABC):
     def typical_gamma(cls, Z: Array) -> float:
         """Where a search for gamma starts."""
         return 1 / max(float(np.square(Z).sum(axis=1).mean()), 1e-300)
+
+    def export(self) -> dict[str, Any]:
+        return {"name": self.name, **asdict(self)}
 
     def centres(self, Z: Array, index: Array) -> Array:
         """What a model must keep of its training rows, which were sent at these positions."""

@@ -1,5 +1,6 @@
 """Kernels of the difference between two rows, with the gradients by which they are tuned."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +23,12 @@ class Stationary(Kernel):
     gamma: float | Array
     # γ times a column's unit to this power is free of units.
     power: ClassVar[int]
+    shape_deviation: ClassVar[float] = 2.5  # of the prior on `shape`
+
+    @property
+    def usual_alpha(self) -> float:
+        """Where a search starts."""
+        return math.exp(-2.6)
 
     @property
     def shape(self) -> Array:

@@ -145,7 +145,7 @@ def _entry(
 ) -> Entry:
     candidate = trial.candidate
     scores = scores[:, candidate.outputs_of(variant)]
-    link = candidate.variants[variant].link.calibrated(scores, kept.Y, kept.w)
+    link = trial.calibrated(variant, kept, scores)
     scorer = Scorer(candidate.problem.loss, link)
     if tally.origin is None:
         sums = summed(scorer.by_row(kept.Y, scores, origin), kept.w, tally.shards(kept.split_key))

@@ -15,7 +15,9 @@ from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.data.rows import KeyRange, Rows, Source
 from app.learning.data.sweep import each, slices
+from app.learning.links.base import Link
 from app.learning.links.classification import Classifier
+from app.learning.links.regression import BoxCox
 from app.learning.metrics import Scorer, Sums, moments, summed
 from app.learning.selection.candidate import Candidate
 from app.learning.selection.splits import CrossValidation
@@ -106,6 +108,17 @@ class Trial:
                 whole = len(inside) == len(rows)
                 each(partial(fill, held_out), blocks if whole else [inside[b] for b in blocks])
         return scores
+
+    def calibrated(self, variant: int, rows: Rows, scores: Array) -> Link:
+        """That variant's link, from its out-of-sample scores for these rows."""
+        link = self.candidate.variants[variant].link
+        if self.cv.method == "forward" and isinstance(link, BoxCox):
+            # A step's mean error is the drift of that time, and says nothing of the next one's.
+            errors, scores = link.transform(rows.Y) - scores, scores.copy()
+            for split in self.cv.splits:
+                if (w := rows.w * (step := split.validation.holds(rows.split_key))).any():
+                    scores[step] += w @ errors / w.sum()
+        return link.calibrated(scores, rows.Y, rows.w)
 
     def final_scores(self, kept: Rows) -> Array:
         """Out of sample at the best alphas, as a request that gave only those would find them."""

@@ -22,14 +22,12 @@ from app.learning.tuning.evidence import FINE_BITS, Evidence, rounded
 from app.learning.tuning.row_noise import RowNoise
 from app.learning.tuning.variational import Prior, Values
 
-USUAL_LOG_ALPHA = -2.6  # noise of 7% of the kernel's amplitude
 LEAST_ALPHA = 1e-7  # keeps A definite in float64
 # Rows of one class agree exactly, which would pass for an absence of noise, but the errors are
 # made at the borders.
-LEAST_ALPHA_OF_LABELS = 0.03
+LEAST_OF_LABELS = 0.4  # of the usual alpha
 # Prior deviations, wide since every row informs these.
 LOG_ALPHA = 3.0
-SHAPE = 2.5
 POWER = 2.5  # of the log odds of the power, which lies between 0 and 1
 # Where the target is constant, the likelihood grows without limit as the noise falls, though the
 # squared error is made elsewhere. Below this share of the table's σ², a block counts by its own.
@@ -63,7 +61,8 @@ class BlockLikelihood:
     ) -> None:
         self._kernel, self._alpha, self._groups = kernel, alpha, evidence.groups
         self._noise = RowNoise(evidence)
-        self._least = LEAST_ALPHA_OF_LABELS if evidence.has_labels else LEAST_ALPHA
+        least = LEAST_OF_LABELS * kernel.usual_alpha * evidence.has_labels
+        self._least = max(least, LEAST_ALPHA)
         self._is_transformed = evidence.shift is not None
         Y = evidence.Y if evidence.shift is None else np.log(evidence.Y + evidence.shift)
         Y = (Y - Y.mean(axis=0)) * (np.ptp(Y, axis=0) > 0)
@@ -74,10 +73,10 @@ class BlockLikelihood:
         self._deviation = np.exp(rounded(np.log(deviation)))
         self._amplitude: Array | None = None
         self.priors = {
-            "log_alpha": Prior(np.full(1, USUAL_LOG_ALPHA), LOG_ALPHA, variational=False),
-            "log_shared": Prior(np.full(1, USUAL_LOG_ALPHA), LOG_ALPHA, variational=False),
+            "log_alpha": Prior(np.log([kernel.usual_alpha]), LOG_ALPHA, variational=False),
+            "log_shared": Prior(np.log([kernel.usual_alpha]), LOG_ALPHA, variational=False),
             "tilt": self._noise.prior,
-            "shape": Prior(kernel.shape, SHAPE, variational=False),
+            "shape": Prior(kernel.shape, kernel.shape_deviation, variational=False),
             "power": Prior(np.zeros(1), POWER, variational=False),
         }
 

@@ -1,6 +1,6 @@
 """The sample of rows on which a kernel is tuned, and what puts it in standard form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,14 @@ class Evidence:
     shift: Array | None = None  # by target, if a Box–Cox power of Y + shift is to be tuned
     has_labels: bool = False  # whether Y stands for classes
     seed: int = 0
+
+    def without(self, column: int) -> "Evidence":
+        """With that column's features at 0, so that nothing is learned from them."""
+        dense, sparse, kept = self.X.dense, self.X.sparse, self.column_of != column
+        if sparse is not None:
+            sparse = sparse.multiply(kept[dense.shape[1] :]).tocsr()
+            sparse.eliminate_zeros()
+        return replace(self, X=Features(dense * kept[: dense.shape[1]], sparse))
 
     def indicators(self) -> tuple[Array, Any]:
         """The features that vary and are neither numbers nor text; and their values, as CSR."""

@@ -7,13 +7,16 @@ import numpy as np
 
 from app.learning import progress
 from app.learning.arrays import Array
+from app.learning.data.timeline import Timeline
 from app.learning.input_maps.learned import LearnedMap
 from app.learning.kernels.matern import MaternBlend
 from app.learning.kernels.stationary import Stationary
+from app.learning.kernels.temporal import Temporal
 from app.learning.tuning.block_likelihood import BlockLikelihood
 from app.learning.tuning.evidence import Evidence
 from app.learning.tuning.map_families import LearnedFamily, MapFamily, ScaleFamily
 from app.learning.tuning.marginal_likelihood import likeliest, maximise
+from app.learning.tuning.time_family import TimeFamily
 from app.learning.tuning.variational import Values
 
 BLEND = MaternBlend(1.0, np.array([0.05, 0.35, 0.3, 0.3]))  # a search starts from mostly smooth
@@ -21,6 +24,7 @@ BLEND = MaternBlend(1.0, np.array([0.05, 0.35, 0.3, 0.3]))  # a search starts fr
 
 @dataclass(frozen=True)
 class TunedMap:
+    choice: int  # among the kernels given
     map: LearnedMap
     kernel: Stationary  # on z
     alpha: float  # for the weights as given
@@ -34,19 +38,24 @@ class TunedScales:
     alpha: float
 
 
-def tune_map(evidence: Evidence, kernels: Sequence[Stationary] = (BLEND,)) -> TunedMap:
-    """`kernels` have gamma 1 and one `power`."""
-    family = LearnedFamily(evidence, kernels[0].power)
+def tune_map(
+    evidence: Evidence, kernels: Sequence[Stationary] = (BLEND,), timeline: Timeline | None = None
+) -> TunedMap:
+    """`kernels` have gamma 1 and one `power`. With a timeline they are of the other columns."""
+    family: LearnedFamily | TimeFamily
+    if timeline is None:
+        family = LearnedFamily(evidence, kernels[0].power)
+    else:  # Time is not warped: its warp would know the future of the rows that validate.
+        times = evidence.X.dense[:, timeline.feature]
+        evidence = evidence.without(evidence.column_of[timeline.feature])
+        family = TimeFamily(LearnedFamily(evidence, kernels[0].power), timeline.feature, times)
+        kernels = [Temporal.of(kernel, timeline.periods / family.span) for kernel in kernels]
     choice = _choice(evidence, family, [BlockLikelihood(evidence, k) for k in kernels])
     likelihood = BlockLikelihood(evidence, kernels[choice])
     values = _tuned(evidence, family, likelihood, len(kernels) > 1)
+    kernel, alpha = likelihood.kernel(values), likelihood.alpha(values)
     power = likelihood.power(values)
-    return TunedMap(
-        family.map(values),
-        likelihood.kernel(values),
-        likelihood.alpha(values),
-        None if power is None else round(power, 2),
-    )
+    return TunedMap(choice, family.map(values), kernel, alpha, power and round(power, 2))
 
 
 def tune_scales(

@@ -8,11 +8,13 @@ from app.learning.input_maps.base import InputMap
 from app.learning.input_maps.bases import EXPANSIONS
 from app.learning.input_maps.learned import LearnedMap
 from app.learning.input_maps.scale import Scale
+from app.learning.inspection.horizon import Horizon
 from app.learning.inspection.intervals import Intervals
 from app.learning.inspection.noise import NoiseModel
 from app.learning.inspection.novelty import Gaps, Mahalanobis, NearestCentre
 from app.learning.kernels.matern import MaternBlend
 from app.learning.kernels.table import KERNELS
+from app.learning.kernels.temporal import Temporal
 from app.learning.links.classification import CalibratedSoftmax, Classifier, Softmax
 from app.learning.links.regression import BoxCox, Exponential, Identity
 from app.learning.losses import LOSSES
@@ -23,7 +25,7 @@ LINKS = (Identity, Exponential, BoxCox, Classifier, Softmax, CalibratedSoftmax)
 
 LAYOUTS = [
     *layouts_by_name("input_map", [InputMap, Scale, LearnedMap, *EXPANSIONS.values()]),
-    *layouts_by_name("kernel", [*KERNELS.values(), MaternBlend]),
+    *layouts_by_name("kernel", [*KERNELS.values(), MaternBlend, Temporal]),
     *layouts_by_name("loss", LOSSES.values()),
     *layouts_by_name("link", LINKS),
     layout("function.linear", LinearFunction, "coefficients", "intercept", "origin"),
@@ -55,6 +57,7 @@ LAYOUTS = [
     layout("noise_model", NoiseModel, "covariates", "low", "high", "beta"),
     layout("novelty.mahalanobis", Mahalanobis, "mean", "whitener", "n_rows"),
     layout("novelty.nearest_centre", NearestCentre),
+    layout("novelty.horizon", Horizon, "origins", "horizons", "deviations"),
     layout("gaps", Gaps, "features", "starts", "ends", "deviations"),
     layout("sufficient_statistics", SufficientStatistics, "factor", "scale", "alphas"),
     layout(

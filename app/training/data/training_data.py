@@ -10,8 +10,10 @@ from app.learning.arrays import Array
 from app.learning.data.rows import Source
 from app.learning.data.statistics import ColumnStatistics
 from app.learning.data.sweep import block_rows
+from app.learning.data.timeline import Timeline
 from app.tables.encoding.encoder import Encoder
 from app.tables.encoding.targets import Targets
+from app.tables.parsing.dates import DAY
 from app.tables.table import Table
 from app.training.data.survey import Overview
 from app.training.options import FitOptions
@@ -63,6 +65,21 @@ class TrainingData:
         )
         extent = extremes.sum(axis=0)
         return np.stack([-extremes[0], np.where(extent > 0, extent, 1)])
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """If `order_by` is a feature that counts time: a date, or a number."""
+        encoder, order_by = self.encoder, self.options.order_by
+        columns = Table.from_matrix(np.empty((0, len(encoder.columns))), list(encoder.kinds))
+        if order_by is None or (name := columns.find(order_by)) is None:
+            return None
+        position = list(encoder.kinds).index(name)
+        own = encoder.scalable & (encoder.feature_columns[: encoder.n_dense] == position)
+        entry = encoder.describe()[position]
+        if not own.any() or entry.get("time_of_day"):
+            return None
+        periods = [cycle["period"] / DAY for cycle in entry.get("cycles", [])]
+        return Timeline(int(own.argmax()), np.array(periods, float))
 
     def names_of(self, kind: str) -> list[str]:
         return [name for name, its_kind in self.encoder.columns if its_kind == kind]

@@ -16,16 +16,16 @@ from app.tables.encoding.encoder import Encoder
 from app.training import policy
 from app.training.data.training_data import TrainingData
 from app.training.methods.base import Method, SolverChoice
-from app.training.methods.kernel_solvers import choose_kernel_solver
+from app.training.methods.kernel_solvers import Traits, choose_kernel_solver
 from app.training.methods.targets import loss_of, variants_of
 
 
 class KernelMethod(Method):
     name = "kernel_ridge"
-    is_hinted = False  # whether the marginal likelihood will tell about where alpha lies
 
-    def __init__(self, data: TrainingData, shape: Shape, memory: int) -> None:
-        self.tuning_bytes = self.is_hinted * tuning_bytes(
+    def __init__(self, data: TrainingData, shape: Shape, memory: int, traits: Traits) -> None:
+        self.traits = traits
+        self.tuning_bytes = traits.is_hinted * tuning_bytes(
             shape.n_rows, data.encoder.n_dense, data.encoder.n_features, shape.n_targets
         )
         super().__init__(data, shape, memory)
@@ -35,7 +35,7 @@ class KernelMethod(Method):
         return max(super().memory, self.tuning_bytes)
 
     def choose_solver(self, data: TrainingData, memory: int) -> SolverChoice:
-        return choose_kernel_solver(data, self.shape, self.settings, memory, self.is_hinted)
+        return choose_kernel_solver(data, self.shape, self.settings, memory, self.traits)
 
     def candidate(
         self,
@@ -56,7 +56,7 @@ class KernelMethod(Method):
             solver.settings,
             solver.curve_rows,
             alpha_hint,
-            data.options.trusts_likelihood,
+            self.traits.trusts_hint,
         )
 
     def evidence(self, data: TrainingData, encoder: Encoder) -> Evidence:

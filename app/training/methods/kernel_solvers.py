@@ -1,7 +1,7 @@
 """Chooses the most exact kernel solver that the number of rows and the memory allow."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,18 @@ from app.training.data.training_data import TrainingData
 from app.training.methods.base import SolverChoice
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What a method knows of its kernel before it has been tuned."""
+
+    is_hinted: bool = False  # the marginal likelihood will tell about where alpha lies
+    trusts_hint: bool = False  # … as well as validation could
+    is_learned: bool = False  # its map is learned, so it is stationary and leaves lose little
+
+
 def choose_kernel_solver(
-    data: TrainingData, shape: Shape, settings: Settings, memory: int, is_hinted: bool
+    data: TrainingData, shape: Shape, settings: Settings, memory: int, traits: Traits
 ) -> SolverChoice:
-    """`is_hinted` says that the marginal likelihood will tell about where alpha lies."""
     n, options = shape.n_rows, data.options
     allowed = {kind.name for kind in options.solvers_of("kernel_ridge")}
 
@@ -31,19 +39,17 @@ def choose_kernel_solver(
         params = {"n_centers": size} if kind is Nystrom else {}
         return SolverChoice(kind, replace(settings, size=size), loo, costly, curve_rows, params)
 
-    # A learned kernel is short in range, so its leaves lose little. Others ask for them by name.
-    is_learned = options.learns_input_map
-    if "local" in allowed and (is_learned or len(allowed) == 1):
+    if "local" in allowed and (traits.is_learned or len(allowed) == 1):
         exact = n <= policy.EXACT_LEARNED and KernelInverse.memory(shape, settings) <= memory
         if not (exact and "direct" in allowed):
             return choice(Local, _leaf_rows(n), loo=True)
     allowed.discard("local")
     if "direct" in allowed:
         direct = choice(KernelSpectral, loo=True)
-        if n > _most_spectral_rows(data, is_hinted):
+        if n > _most_spectral_rows(data, traits):
             cheap_loo = n <= policy.CHOLESKY_LOO and not options.tunes_alpha
             direct = choice(KernelCholesky, loo=cheap_loo)
-            if is_learned and n <= policy.EXACT_LEARNED:
+            if traits.is_learned and n <= policy.EXACT_LEARNED:
                 direct = choice(KernelInverse, loo=True)
         if len(allowed) == 1 or (
             n <= policy.CHOLESKY and direct.type.memory(shape, settings) <= memory
@@ -65,12 +71,12 @@ def _leaf_rows(n_rows: int) -> int:
     return round(math.exp(np.interp(math.log(n_rows), tables, leaves)))
 
 
-def _most_spectral_rows(data: TrainingData, is_hinted: bool) -> int:
+def _most_spectral_rows(data: TrainingData, traits: Traits) -> int:
     options = data.options
     alpha = list(options.alpha.values()) if isinstance(options.alpha, dict) else options.alpha
     if alpha is not None and np.min(alpha) < policy.UNPENALISED * data.overview.weight:
         return MAX_FACTORISATION
     reweights = options.loss not in (None, "squared")
-    if not options.tunes_alpha or reweights or options.trusts_likelihood:
+    if not options.tunes_alpha or reweights or traits.trusts_hint:
         return policy.ALWAYS_SPECTRAL
-    return policy.SPECTRAL_WHEN_HINTED if is_hinted else policy.SPECTRAL_WHEN_TUNED
+    return policy.SPECTRAL_WHEN_HINTED if traits.is_hinted else policy.SPECTRAL_WHEN_TUNED

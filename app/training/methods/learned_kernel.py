@@ -10,6 +10,7 @@ from app.learning.tuning.map_families import mapped_width
 from app.learning.tuning.tune import BLEND, tune_map
 from app.training.data.training_data import TrainingData
 from app.training.methods.kernel import KernelMethod
+from app.training.methods.kernel_solvers import Traits
 from app.training.methods.targets import power_shift
 
 N_VARIANTS = 3
@@ -18,24 +19,28 @@ N_VARIANTS = 3
 class LearnedKernel(KernelMethod):
     """The map is the same whatever alpha or transform is asked for, so that `params` repeat it."""
 
-    is_hinted = True
-
     def __init__(self, data: TrainingData, memory: int) -> None:
         options = data.options
         self.kernels: list[Any] = options.unit_kernels if options.kernel or options.nu else [BLEND]
-        width = mapped_width(data.encoder.n_features, self.kernels[0].power)
-        outputs = data.rows.preview.Y.shape[1] * (N_VARIANTS if data.never_negative.all() else 1)
-        super().__init__(data, Shape(len(data.rows), width, outputs), memory)
+        is_forecast, t = data.timeline is not None, data.rows.preview.Y.shape[1]
+        width = is_forecast + mapped_width(data.encoder.n_features, self.kernels[0].power)
+        outputs = t * (N_VARIANTS if data.never_negative.all() else 1)
+        # Other groups may want a smoother function than near neighbours do, and so may later
+        # rows if their time is not known. A forecast's few steps are too noisy to choose by.
+        is_like_new_rows = not options.groups and (is_forecast or not options.order_by)
+        trusts_hint = is_like_new_rows and options.loss in (None, "squared")
+        traits = Traits(is_hinted=True, trusts_hint=trusts_hint, is_learned=True)
+        super().__init__(data, Shape(len(data.rows), width, outputs), memory, traits)
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
         shift = power_shift(data) if data.encoder.n_features else None  # else the mean is best
         evidence = replace(self.evidence(data, data.encoder), shift=shift)
-        tuned = tune_map(evidence, self.kernels)
-        kernel, params = tuned.kernel, dict[str, Any](input_map="learned")
+        tuned = tune_map(evidence, self.kernels, data.timeline)
+        kernel, params = self.kernels[tuned.choice], dict[str, Any](input_map="learned")
         if kernel.name in KERNELS:
             own = {name: getattr(kernel, name) for name in kernel.options() if name != "gamma"}
             params |= {"kernel": kernel.name, **own}
         # The likelihood evens out the noise, but squared error often wants a milder transform.
         powers = [] if tuned.power is None else [tuned.power, round((1 + tuned.power) / 2, 2)]
         distinct = list(dict.fromkeys(powers))
-        return [self.candidate(data, tuned.map, kernel, params, tuned.alpha, distinct)]
+        return [self.candidate(data, tuned.map, tuned.kernel, params, tuned.alpha, distinct)]

@@ -12,6 +12,7 @@ from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import Shape
 from app.training.data.training_data import TrainingData
 from app.training.methods.kernel import KernelMethod
+from app.training.methods.kernel_solvers import Traits
 
 TOLERANCE = 1e-6  # of the largest value: room for a kernel that was computed in float32
 
@@ -24,7 +25,8 @@ class PrecomputedKernel(KernelMethod):
                 f"A precomputed kernel must be a square matrix of numbers, but this one has "
                 f"{n_sent:,} rows and {X.width:,} columns. Send k(xᵢ, xⱼ) for every pair of rows."
             )
-        super().__init__(data, Shape(len(data.rows), X.width, data.rows.preview.Y.shape[1]), memory)
+        shape = Shape(len(data.rows), X.width, data.rows.preview.Y.shape[1])
+        super().__init__(data, shape, memory, Traits())
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
         _require_kernel(data.rows.collect())

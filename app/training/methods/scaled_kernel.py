@@ -17,6 +17,7 @@ from app.learning.solvers.base import Shape
 from app.learning.tuning.tune import TunedScales, tune_scales
 from app.training.data.training_data import TrainingData, by_column
 from app.training.methods.kernel import KernelMethod
+from app.training.methods.kernel_solvers import Traits
 
 GAMMA_MULTIPLES = (1, 1 / 4, 4, 1 / 16, 16, 1 / 64)
 # The likelihood trusts near neighbours; held-out groups or times may want a smoother function.
@@ -44,9 +45,9 @@ class ScaledKernel(KernelMethod):
             missing = self.names[int(np.isnan(self.gamma).argmax())]
             raise Invalid(f"`cv` none leaves no way to tune `gamma` for {missing!r}. Give it too.")
         is_open = gamma_is_open or len(self.families) > 1
-        self.is_hinted = is_open and issubclass(self.kind, Stationary)
+        traits = Traits(is_hinted=is_open and issubclass(self.kind, Stationary))
         shape = Shape(len(data.rows), self.encoder.n_features, data.rows.preview.Y.shape[1])
-        super().__init__(data, shape, memory)
+        super().__init__(data, shape, memory, traits)
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
         options, width = data.options, self.encoder.n_features
@@ -56,7 +57,7 @@ class ScaledKernel(KernelMethod):
         origin = middle(data.rows.preview.X.first(width).toarray()) * shifts
         input_map = Scale(origin, data.scale[:width])
         make = partial(self._candidate, data, input_map)
-        if self.is_hinted:
+        if self.traits.is_hinted:
             tuned = self._tuned(data)
             if isinstance(options.gamma, float):
                 return [make(tuned.choice, options.gamma, tuned.alpha)]

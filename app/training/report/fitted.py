@@ -39,7 +39,7 @@ class Fitted:
         scorer, link, rows = entry.scorer, trial.candidate.variants[entry.variant].link, search.rows
         if link.needs_calibration and len(trial.alphas) > 1:
             scores = trial.final_scores(rows)[:, entry.outputs]
-            scorer = replace(scorer, link=link.calibrated(scores, rows.Y, rows.w))
+            scorer = replace(scorer, link=trial.calibrated(entry.variant, rows, scores))
         chosen = trial.candidate, entry.variant, trial.solver
         return cls(data, *chosen, alphas, solution, scorer, search)
 

@@ -1,6 +1,7 @@
 """Measures a solved fit, and puts the model together with its record and diagnostics."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,11 +11,15 @@ from app.learning.arrays import Array, require_finite
 from app.learning.data.rows import Rows, Source
 from app.learning.data.statistics import middle
 from app.learning.functions.base import DecisionFunction
+from app.learning.inspection.horizon import Horizon
 from app.learning.inspection.intervals import Effects, Intervals
+from app.learning.inspection.novelty import novelty_for
 from app.learning.inspection.relevance import cost_of_ignorance, sensitivity
 from app.learning.metrics import Scorer, Sums
 from app.learning.selection.search import kept_rows
+from app.learning.selection.splits import CrossValidation
 from app.learning.solvers.base import RowScores
+from app.learning.solvers.kernel.problem import KernelProblem
 from app.learning.solvers.linear.direct import DirectRidge
 from app.learning.solvers.linear.qr import SufficientStatistics
 from app.learning.solvers.linear.wide import WideRidge
@@ -158,7 +163,21 @@ def _intervals(fitted: Fitted, variance: Array | None) -> Intervals | None:
     rows = Rows.of(rows.X, rows.Y[:, search.best.outputs], rows.w)
     estimates = scorer.loss.mean(search.best.scores)
     effects = _effects(fitted.encoder, decide, scorer, rows, variance)
-    return Intervals.calibrate(decide, rows, estimates, len(fitted.data.rows), effects)
+    timeline = fitted.data.timeline
+    if timeline is None or fitted.candidate.params.get("input_map") != "learned":
+        novelty = novelty_for(decide, rows.X, len(fitted.data.rows))
+        return Intervals.calibrate(decide, rows, estimates, novelty, effects)
+    is_other = np.arange(fitted.encoder.n_dense) != timeline.feature  # Time has no gaps to fear.
+    effects = replace(effects, is_number=effects.is_number & is_other)
+    return Intervals.calibrate(decide, rows, estimates, _horizon(fitted, search.cv), effects)
+
+
+def _horizon(fitted: Fitted, cv: CrossValidation) -> Horizon:
+    problem, rows = fitted.candidate.problem, fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS)
+    assert isinstance(problem, KernelProblem)
+    Z, noise = problem.mapped(rows), float(fitted.alphas.mean() / rows.w.mean())
+    origins = [Z[split.train.holds(rows.split_key), 0].max(initial=-1) for split in cv.splits]
+    return Horizon.of(problem.kernel, Z, noise, np.array(origins))
 
 
 def _effects(

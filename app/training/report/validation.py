@@ -1,6 +1,8 @@
 """What the search found out about the risk on new rows."""
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +49,10 @@ def validation_of(fitted: Fitted, search: SearchResult, training_baseline: float
         metrics=metrics_of(sums, fitted.data.targets, ranking),
         n_samples=sums.n_rows,
     )
+    if search.cv.method == "forward" and not is_classifier:
+        for name, risk in _repeating_the_past(fitted, search):
+            if risk < (validation.baseline_risk or 0):
+                validation.baseline, validation.baseline_risk = name, risk
     if ranking is not None:
         by_row = log_losses(rows.Y, ranking.probabilities)
         validation.log_loss_std_error = standard_error(rows, by_row, sums.n_rows)
@@ -95,6 +101,20 @@ def _baseline_on_scored(fitted: Fitted, search: SearchResult) -> float:
             more_weight, more = inside.sweep(step, WHOLE)
             weight, total = weight + more_weight, total + more
     return total / weight
+
+
+def _repeating_the_past(fitted: Fitted, search: SearchResult) -> Iterator[tuple[Any, float]]:
+    """The risk of each such forecast, on the rows that were scored."""
+    timeline, loss = fitted.data.timeline, fitted.scorer.loss
+    if timeline is None or not loss.takes_transform:  # A deviance is infinite for a guess of 0.
+        return
+    rows = fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS)
+    steps = [(rows.select(s.train), search.rows.select(s.validation)) for s in search.cv.splits]
+    steps = [(known, later) for known, later in steps if len(known) and len(later)]
+    weight = sum(later.w.sum() for _, later in steps)
+    for period in (None, *timeline.periods) if steps else ():
+        losses = (b.w @ loss.value(b.Y, timeline.repeated(a, b, period)) for a, b in steps)
+        yield "last_season" if period else "last_value", float(sum(map(np.mean, losses)) / weight)
 
 
 def _constant(loss: Loss, rows: Source) -> Array:
