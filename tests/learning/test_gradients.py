@@ -8,6 +8,7 @@ from pytest import approx
 
 from app.learning.kernels.matern import Matern, MaternBlend
 from app.learning.kernels.stationary import Laplacian, Rbf
+from app.learning.kernels.temporal import Temporal
 from app.learning.tuning.block_likelihood import Block, BlockLikelihood
 from app.learning.tuning.map_families import LearnedFamily, ScaleFamily
 from app.learning.tuning.variational import Posterior, Prior
@@ -41,6 +42,21 @@ def test_a_kernel_pulls_back_to_its_rows_and_shape(kernel):
     assert by_shape == approx(
         differences(lambda shape: np.vdot(M, kernel.with_shape(shape)(Z, Z)), kernel.shape)
     )
+
+
+def test_a_forecasts_kernel_pulls_back_to_its_shares_and_other_columns():
+    random, kernel = np.random.default_rng(0), Temporal.of(BLEND, np.array([0.3, 0.07]))
+    kernel = kernel.with_shape(random.normal(size=len(kernel.shape)))
+    Z, M = random.normal(size=(12, 4)), random.normal(size=(12, 12))
+    M += M.T
+    K, pullback = kernel.with_gradient(Z)
+    assert np.allclose(K, kernel(Z, Z))
+    assert np.linalg.eigvalsh(K).min() > 0
+    by_z, by_shape = pullback(M.copy())
+    expected = differences(lambda Z: np.vdot(M, kernel(Z, Z)), Z)
+    assert by_z[:, 1:] == approx(expected[:, 1:], abs=1e-6)
+    expected = differences(lambda shape: np.vdot(M, kernel.with_shape(shape)(Z, Z)), kernel.shape)
+    assert by_shape == approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("learned", [True, False])

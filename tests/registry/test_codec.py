@@ -45,6 +45,9 @@ STORED_KEYS = {
     "kernel.polynomial": "gamma degree coef0",
     "kernel.precomputed": "",
     "kernel.rbf": "gamma",
+    "kernel.temporal": (
+        "gamma others periods shares trend_ranges level_ranges sharpness drift_periods"
+    ),
     "leaf_tree": "normals offsets children margins",
     "link.box_cox": "power shift floor offsets gain gives_mean",
     "link.calibrated_softmax": "weights bias",
@@ -58,6 +61,7 @@ STORED_KEYS = {
     "loss.poisson": "",
     "loss.squared": "",
     "noise_model": "covariates low high beta",
+    "novelty.horizon": "origins horizons deviations",
     "novelty.mahalanobis": "mean whitener n_rows",
     "novelty.nearest_centre": "",
     "qr_factor": "weight origin x_offset y_mean R QY residual_ss min_pivot",

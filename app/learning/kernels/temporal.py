@@ -10,8 +10,8 @@ from app.learning.arrays import Array
 from app.learning.kernels.stationary import Pullback, Stationary
 
 # Each term's usual variance, for a target of variance 1, and its range in spans of the training
-# rows. A range of several spans makes a trend that fades slowly, and a random walk of a level.
-TRENDS = (30.0, 4.0), (0.1, 0.3)
+# rows. A range of many spans makes a straight line of a trend, and a random walk of a level.
+TRENDS = (1000.0, 20.0), (0.1, 0.3)
 LEVELS = (1.0, 20.0), (0.005, 0.02)
 NOISE = 0.01
 # A season's usual variance and its sharpness: a broad wave, and one that tells months apart.
