@@ -56,7 +56,8 @@ def test_predictions_and_fits_are_counted(client):
     assert metric(client, "ridged_model_cache_bytes") > 0
 
 
-def test_predicted_rows_are_counted_by_model_and_logged_by_version(server):
+def test_predicted_rows_are_counted_by_model_and_logged_by_version(start_server):
+    server = start_server()  # The shared one may have met more models than it counts by name.
     client, name = server.client, new_name()
     fitted = client.post("/fit", json={"name": name, "X": {"a": [*range(50)]}, "y": [*range(50)]})
     tensor = {"name": "a", "shape": [2], "datatype": "FP64", "data": [1, 2]}
