@@ -73,9 +73,13 @@ class Model:
     def has_probabilities(self) -> bool:
         return isinstance(self.link, Softmax)
 
+    @cached_property
+    def _plain(self) -> list[Output]:
+        return applicable(self, NO_OPTIONS)
+
     @np.errstate(all="ignore")  # overflow is caught in the results
     def predict(self, table: Table, options: OutputOptions = NO_OPTIONS) -> Prediction:
-        outputs = applicable(self, options)
+        outputs = applicable(self, options) if options.are_given else self._plain
         encoded = self.encoder.encode(table, shortcut=True)
         warnings = table.notices + encoded.notices
         if encoded.is_large:

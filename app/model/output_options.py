@@ -28,3 +28,10 @@ class OutputOptions(BaseModel):
     unusual: bool | None = Field(
         default=None, description="Adds `unusual`: whether each row is unlike the training rows."
     )
+
+    @property
+    def are_given(self) -> bool:
+        return not self.__pydantic_fields_set__.isdisjoint(_NAMES)
+
+
+_NAMES = frozenset(OutputOptions.model_fields)

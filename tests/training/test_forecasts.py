@@ -47,15 +47,17 @@ def test_params_repeat_a_forecast(client, monthly):
     assert predict(client, again, rows[120:]) == approx(predict(client, record, rows[120:]))
 
 
-def test_a_random_walk_is_no_better_than_its_last_value_and_ever_less_certain(client):
-    y = np.random.default_rng(0).normal(size=300).cumsum() - 50
+@pytest.mark.parametrize("seed", range(2))
+def test_a_random_walk_is_no_better_than_its_last_value_and_ever_less_certain(client, seed):
+    y = np.random.default_rng(seed).normal(size=300).cumsum() - 50
     record = fit(client, records(date=np.arange(300.0), y=y), **OPTIONS)
     validation = record["validation"]
     assert validation["baseline"] == "last_value"
     assert validation["risk"] > 0.7 * validation["baseline_risk"]
     reply = answer(client, record, [{"date": 299 + h} for h in (1, 9, 81)], interval=0.9)
     widths = np.subtract(reply["upper"], reply["lower"])
-    assert widths == approx(2 * 1.645 * np.sqrt([1, 9, 81]), rel=0.6)
+    over_true = widths / (2 * 1.645 * np.sqrt([1, 9, 81]))
+    assert ((over_true > 0.8) & (over_true < 2)).all()  # Five steps tell a scale only so well.
 
 
 @pytest.mark.parametrize("options", [{}, {"groups": "batch"}])

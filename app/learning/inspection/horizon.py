@@ -25,9 +25,13 @@ class Horizon:
     deviations: Array
 
     @classmethod
-    def of(cls, kernel: Kernel, Z: Array, noise: float, origins: Array) -> Self:
+    def of(
+        cls, kernel: Kernel, Z: Array, Y: Array, noise: float, origins: Array
+    ) -> tuple[Self, Array]:
+        """Also returns, by target, the deviation that the process expects one step ahead."""
         last, moments = Z[Z[:, 0].argmax()], np.unique(Z[:, 0])
-        Z = Z[np.argsort(np.linalg.norm(Z - last, axis=1))[:GIVEN_ROWS]]
+        given = np.argsort(np.linalg.norm(Z - last, axis=1))[:GIVEN_ROWS]
+        Z, Y = Z[given], Y[given] - Y[given].mean(axis=0)
         # Whole steps, since a season is known only at the points of it that were seen.
         step = float(np.median(np.diff(moments))) if len(moments) > 1 else 1.0
         horizons = step * np.unique(np.rint(np.geomspace(1, max(FARTHEST / step, 1), 100)))
@@ -36,7 +40,9 @@ class Horizon:
         A.flat[:: len(A) + 1] += noise + 1e-10
         unknown = 1 + INTERCEPT_VARIANCE - np.vecdot(B.T, np.linalg.solve(A, B).T)
         deviations = np.maximum.accumulate(np.sqrt(np.maximum(unknown, 0) + noise + 1e-10))
-        return cls(np.append(np.sort(origins), last[0]), horizons, deviations / deviations[0])
+        amplitude = np.sqrt(np.abs(np.vecdot(Y.T, np.linalg.solve(A, Y).T)) / len(Y))
+        horizon = cls(np.append(np.sort(origins), last[0]), horizons, deviations / deviations[0])
+        return horizon, amplitude * deviations[0]
 
     def distance(self, function: Function, Z: Features, unseen: bool) -> Array:
         times, origin, doubt = Z.dense[:, 0], self.origins[-1], FEW_STEPS

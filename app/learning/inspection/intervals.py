@@ -15,6 +15,7 @@ from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
 from app.learning.functions.base import DecisionFunction
+from app.learning.inspection.horizon import Horizon
 from app.learning.inspection.noise import NoiseModel, fit_noise
 from app.learning.inspection.novelty import Gaps, Novelty, distances
 
@@ -67,9 +68,11 @@ class Intervals:
         halves = [slice(0, None, 2), slice(min(len(rows) - 1, 1), None, 2)]
         growth = novelty.widened(np.ones_like(errors), distance, usual, np.zeros(errors.shape[1]))
         sizes = np.abs(errors) / growth
-        models = [
-            fit_noise(sizes[h], w[h], estimates[h], distance[h], dense[h], features) for h in halves
-        ]
+        level, far, cells = estimates, distance, dense
+        if isinstance(novelty, Horizon) and len(effects.untold) == 1:
+            # In a lone series, a chance drift would seem to follow each of them.
+            level, far, cells = map(np.ones_like, (level, far, cells))
+        models = [fit_noise(sizes[h], w[h], level[h], far[h], cells[h], features) for h in halves]
         if not any(len(model.covariates) for half in models for model in half):
             models = [list(map(NoiseModel.averaged, *models))] * 2  # A constant cannot flatter.
         spread = w @ np.abs(rows.Y - w @ rows.Y / w.sum()) / w.sum()
@@ -92,6 +95,13 @@ class Intervals:
             gaps = Gaps.of(rows.X, numbers)
             intervals = replace(intervals, gaps=gaps, gap_variance=by_feature[numbers])
         return intervals._with_scores(errors / scale, w, _effective(w) < FEWEST_FOR_SKEW)
+
+    def at_least(self, deviation: Array, rows: Rows, estimates: Array) -> "Intervals":
+        """As wide as normal errors of that deviation, on average over such rows at distance 1."""
+        scale = self._scale(estimates, np.ones(len(rows)), rows.X.dense).mean(axis=0)
+        width = scale * (self._quantile(0.95) - self._quantile(0.05))
+        wanted = 2 * NormalDist().inv_cdf(0.95) * deviation
+        return replace(self, scores=self.scores * np.maximum(wanted / (width + 1e-150), 1))
 
     def with_more_rows(
         self, decide: DecisionFunction, rows: Rows, estimates: Array, share: float

@@ -1,7 +1,6 @@
 """Measures a solved fit, and puts the model together with its record and diagnostics."""
 
 import time
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +10,10 @@ from app.learning.arrays import Array, require_finite
 from app.learning.data.rows import Rows, Source
 from app.learning.data.statistics import middle
 from app.learning.functions.base import DecisionFunction
-from app.learning.inspection.horizon import Horizon
-from app.learning.inspection.intervals import Effects, Intervals
-from app.learning.inspection.novelty import novelty_for
-from app.learning.inspection.relevance import cost_of_ignorance, sensitivity
+from app.learning.inspection.relevance import sensitivity
 from app.learning.metrics import Scorer, Sums
 from app.learning.selection.search import kept_rows
-from app.learning.selection.splits import CrossValidation
 from app.learning.solvers.base import RowScores
-from app.learning.solvers.kernel.problem import KernelProblem
 from app.learning.solvers.linear.direct import DirectRidge
 from app.learning.solvers.linear.qr import SufficientStatistics
 from app.learning.solvers.linear.wide import WideRidge
@@ -30,11 +24,11 @@ from app.tables.encoding.encoder import Encoder
 from app.training import policy
 from app.training.report.diagnostics import diagnostics_of
 from app.training.report.fitted import Fitted
+from app.training.report.intervals import intervals_of
 from app.training.report.notices import fit_notices
 from app.training.report.validation import baseline_risk, candidates_of, validation_of
 
 RELEVANCE_ROWS = 2000
-PRIOR_EMPTY_CELLS = 10  # after so many, a column's empty cells tell their own errors
 
 
 def assemble(fitted: Fitted, started: float) -> Model:
@@ -75,7 +69,7 @@ def assemble(fitted: Fitted, started: float) -> Model:
         solution.function,
         fitted.scorer.link,
         fitted.scorer.loss,
-        _intervals(fitted, variance),
+        intervals_of(fitted, variance),
         statistics,
         record,
         diagnostics_of(fitted, sums, record, statistics is not None),
@@ -153,46 +147,3 @@ def _relevance(encoder: Encoder, variance: Array | None) -> dict[str, float] | N
     totals = variance.sum(axis=0)
     shares = (variance[:, totals > 0] / totals[totals > 0]).mean(axis=1)
     return dict(zip((name for name, _ in encoder.columns), shares.tolist(), strict=True))
-
-
-def _intervals(fitted: Fitted, variance: Array | None) -> Intervals | None:
-    search, scorer, decide = fitted.search, fitted.scorer, fitted.decision_function
-    if search is None or fitted.data.targets.classes:
-        return None
-    rows = fitted.candidate.transform(search.rows)
-    rows = Rows.of(rows.X, rows.Y[:, search.best.outputs], rows.w)
-    estimates = scorer.loss.mean(search.best.scores)
-    effects = _effects(fitted.encoder, decide, scorer, rows, variance)
-    timeline = fitted.data.timeline
-    if timeline is None or fitted.candidate.params.get("input_map") != "learned":
-        novelty = novelty_for(decide, rows.X, len(fitted.data.rows))
-        return Intervals.calibrate(decide, rows, estimates, novelty, effects)
-    is_other = np.arange(fitted.encoder.n_dense) != timeline.feature  # Time has no gaps to fear.
-    effects = replace(effects, is_number=effects.is_number & is_other)
-    return Intervals.calibrate(decide, rows, estimates, _horizon(fitted, search.cv), effects)
-
-
-def _horizon(fitted: Fitted, cv: CrossValidation) -> Horizon:
-    problem, rows = fitted.candidate.problem, fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS)
-    assert isinstance(problem, KernelProblem)
-    Z, noise = problem.mapped(rows), float(fitted.alphas.mean() / rows.w.mean())
-    origins = [Z[split.train.holds(rows.split_key), 0].max(initial=-1) for split in cv.splits]
-    return Horizon.of(problem.kernel, Z, noise, np.array(origins))
-
-
-def _effects(
-    encoder: Encoder, decide: DecisionFunction, scorer: Scorer, rows: Rows, variance: Array | None
-) -> Effects:
-    """`variance` is the sensitivity. Where that cost too much, the columns count alike."""
-    X, column_of = rows.X[:RELEVANCE_ROWS].first(encoder.n_features), encoder.feature_columns
-    n_columns = len(encoder.columns)
-    if variance is not None and (scorer.loss.name == "poisson" or not decide.is_a_sum):
-        variance = cost_of_ignorance(decide, X, column_of, scorer.loss.mean)
-    if variance is None or not np.isfinite(variance).all():
-        variance = np.tile(rows.Y.var(axis=0) / max(n_columns, 1), (n_columns, 1))
-    is_number = np.array([kind == "number" for _, kind in encoder.columns], bool)
-    dense_of = column_of[: encoder.n_dense]
-    indicators = np.flatnonzero(is_number[dense_of] & ~encoder.scalable)
-    n_empty = np.bincount(dense_of[indicators], X.dense[:, indicators].sum(axis=0), n_columns)
-    untold = PRIOR_EMPTY_CELLS / (PRIOR_EMPTY_CELLS + n_empty)
-    return Effects(variance, untold, column_of, encoder.scalable)
