@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from pytest import approx
 
-from tests.support.fitting import answer, fit, warning_codes
+from tests.support.fitting import answer, fit, linear_data, post, warning_codes
 
 
 def records(**columns):
@@ -66,3 +67,26 @@ def test_a_gap_keeps_neighbours_in_time_out_of_validation(client):
     rows, options = records(t=np.arange(200.0)), {"order_by": "t", "kernel": "laplacian", "cv": 20}
     near, far = (fit(client, rows, walk, gap=gap, **options)["validation"] for gap in (0, 30))
     assert far["risk"] > 1.5 * near["risk"]
+
+
+def test_an_update_carries_on_validation_and_intervals(client):
+    X, y = linear_data(2600, 3)
+    first = fit(client, X[:300], y[:300], name="carried")
+    before = np.array(answer(client, first, X[300:600])["predictions"])
+    reply = post(client, "/models/carried/update", X=X[300:600], y=y[300:600])
+    second = reply.raise_for_status().json()
+    assert second["validation"]["method"] == "prequential"
+    risks = first["validation"]["risk"], np.mean((before - y[300:600]) ** 2)
+    assert second["validation"]["risk"] == approx(np.mean(risks))
+    assert coverage(answer(client, second, X[600:], interval=0.9), y[600:]) == approx(0.9, abs=0.04)
+
+
+def test_an_updated_classifier_stays_calibrated(client):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 2))
+    chance = 1 / (1 + np.exp(2 - 2 * X[:, 0]))
+    y = np.where(random.random(3000) < chance, "yes", "no")
+    fit(client, X[:1000], y[:1000], name="odds")
+    second = post(client, "/models/odds/update", X=X[1000:2000], y=y[1000:2000]).json()
+    found = np.array(answer(client, second, X[2000:])["probabilities"])[:, 1]
+    assert np.abs(found - chance[2000:]).mean() < 0.03

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.fitting import linear_data, post, predict
+from tests.support.fitting import linear_data, post, predict, refusal
 
 
 def assert_usable_or_refused(client, X, y, **options):
@@ -18,6 +18,11 @@ def assert_usable_or_refused(client, X, y, **options):
 @pytest.mark.parametrize("period", [1e300, 1e160, 1e-300])
 def test_an_extreme_period(client, period):
     assert_usable_or_refused(client, *linear_data(60, 2), basis="fourier", period=period)
+
+
+def test_a_tiny_column_is_not_taken_for_a_constant(client):
+    X, y = linear_data(60, 2)
+    assert "so small" in refusal(client, X * [1e-300, 1], y, standardize=True)
 
 
 @pytest.mark.parametrize("unit", [1e-300, 1e-160, 1e-150])

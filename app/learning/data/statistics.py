@@ -26,6 +26,8 @@ class ColumnStatistics:
         weight, first, second = rows.sweep(sums, block_rows(len(origin)))
         offset = first / weight
         deviation = np.sqrt(np.maximum(require_finite(second) / weight - offset**2, 0))
+        varies = np.ptp(rows.preview.X.dense, axis=0) > 1e-6 * np.abs(origin)
+        require_finite(1 / second[varies])  # Squares that underflow would pass for a constant.
         deviation[deviation <= ROUNDING * np.abs(origin)] = 0
         return cls(origin + offset, deviation)
 
