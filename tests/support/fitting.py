@@ -49,6 +49,10 @@ def risk_ratio(record):
     return record["validation"]["risk"] / record["baseline_risk"]
 
 
+def records(**columns):
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def linear_data(n, d, seed=0, noise=0.3):
     random = np.random.default_rng(seed)
     X = random.normal(size=(n, d)) * random.uniform(0.5, 3, d) + random.normal(size=d)

@@ -4,11 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.fitting import answer, fit, linear_data, post, warning_codes
-
-
-def records(**columns):
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+from tests.support.fitting import answer, fit, linear_data, post, records, warning_codes
 
 
 def widths(reply):

@@ -4,17 +4,13 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.fitting import answer, fit, predict
+from tests.support.fitting import answer, fit, predict, records
 
 OPTIONS = {"target": "y", "method": "auto", "order_by": "date"}
 
 
 def months(n):
     return (np.datetime64("2001-01") + np.arange(n)).astype("datetime64[D]").astype(str)
-
-
-def records(**columns):
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def growing_season(n, seed=0):

@@ -50,9 +50,7 @@ def tune_map(
         evidence = evidence.without(evidence.column_of[timeline.feature])
         family = TimeFamily(LearnedFamily(evidence, kernels[0].power), timeline.feature, times)
         kernels = [Temporal.of(kernel, timeline.periods / family.span) for kernel in kernels]
-    choice = _choice(evidence, family, [BlockLikelihood(evidence, k) for k in kernels])
-    likelihood = BlockLikelihood(evidence, kernels[choice])
-    values = _tuned(evidence, family, likelihood, len(kernels) > 1)
+    choice, likelihood, values = _search(evidence, family, kernels)
     kernel, alpha = likelihood.kernel(values), likelihood.alpha(values)
     power = likelihood.power(values)
     return TunedMap(choice, family.map(values), kernel, alpha, power and round(power, 2))
@@ -63,23 +61,19 @@ def tune_scales(
 ) -> TunedScales:
     """`kernels` have gamma 1. `gamma` is by column, in the units of X, and NaN where open."""
     family = ScaleFamily(evidence, gamma, kernels[0].power)
-    likelihoods = [BlockLikelihood(evidence, kernel, alpha=alpha) for kernel in kernels]
-    choice = _choice(evidence, family, likelihoods)
-    likelihood = BlockLikelihood(evidence, kernels[choice], alpha=alpha)
-    values = _tuned(evidence, family, likelihood, len(kernels) > 1)
+    choice, likelihood, values = _search(evidence, family, kernels, alpha)
     return TunedScales(choice, family.gamma(values), likelihood.alpha(values))
 
 
-def _choice(evidence: Evidence, family: MapFamily, likelihoods: list[BlockLikelihood]) -> int:
-    if len(likelihoods) == 1:
-        return 0
-    with progress.stage(None, 0, 0.5):
-        return likeliest(family, likelihoods, evidence.seed)
-
-
-def _tuned(
-    evidence: Evidence, family: MapFamily, likelihood: BlockLikelihood, after_choice: bool
-) -> Values:
+def _search(
+    evidence: Evidence, family: MapFamily, kernels: Sequence[Stationary], alpha: float | None = None
+) -> tuple[int, BlockLikelihood, Values]:
     """Starts afresh after a choice, so that naming the chosen kernel gives the same result."""
-    with progress.stage(None, 0.5 * after_choice, 1):
-        return maximise(family, likelihood, evidence.seed)
+    choice, chooses = 0, len(kernels) > 1
+    if chooses:
+        rivals = [BlockLikelihood(evidence, kernel, alpha) for kernel in kernels]
+        with progress.stage(None, 0, 0.5):
+            choice = likeliest(family, rivals, evidence.seed)
+    likelihood = BlockLikelihood(evidence, kernels[choice], alpha)
+    with progress.stage(None, 0.5 * chooses, 1):
+        return choice, likelihood, maximise(family, likelihood, evidence.seed)
