@@ -21,7 +21,7 @@ from app.api import pages
 from app.api.http.middleware import RequestMiddleware
 from app.api.http.responses import error_reply
 from app.api.http.unrouted import unrouted_reply
-from app.api.routes import fit, models, operations, predict, v2
+from app.api.routes import explain, export, fit, models, monitoring, operations, predict, v2
 from app.api.state import ServerState
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
 from app.system.cores import available_cores
@@ -30,7 +30,10 @@ DESCRIPTION = (
     "Fits, stores and serves ridge and kernel-ridge models. What a request sets, it gets "
     "exactly; what it leaves out is tuned. Errors are RFC 9457 problem details."
 )
-ROUTERS = [module.router for module in (fit, predict, models, operations, v2, pages)]
+ROUTERS = [
+    module.router
+    for module in (fit, predict, models, monitoring, explain, export, operations, v2, pages)
+]
 # These skip FastAPI, and are called with the request alone. They read their own parameters.
 FAST_ENDPOINTS = (predict.predict, v2.infer)
 
