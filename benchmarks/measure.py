@@ -2,29 +2,49 @@
 
 import importlib
 import multiprocessing
+import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-ENOUGH_SECONDS = 2
-MOST_REPEATS = 200
+ENOUGH_SECONDS, MOST_SECONDS = 2, 10
+FEWEST_REPEATS, MOST_REPEATS = 3, 200
 
 
-def best_time(work: Callable[[], T]) -> tuple[float, T]:
-    """The best of as many runs as fit in two seconds, and of two if one takes under ten."""
+class Median(float):
+    """The median of some measurements, which remembers their range."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Median":
+        median = cls(statistics.median(values))
+        median.low, median.high = min(values), max(values)
+        return median
+
+
+def median_time(work: Callable[[], T]) -> tuple[Median, T]:
+    """Of as many runs as fit in two seconds, and of three unless they take over ten.
+
+    The first run warms up, and counts only where there is no time for three more.
+    """
     times: list[float] = []
     while True:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-        enough = sum(times) > ENOUGH_SECONDS and (len(times) > 1 or times[0] > 10)
-        if enough or len(times) == MOST_REPEATS:
-            return min(times), result
+        seconds = ENOUGH_SECONDS if len(times) >= FEWEST_REPEATS else MOST_SECONDS
+        if sum(times) > seconds or len(times) == MOST_REPEATS:
+            return Median.of(times[len(times) > FEWEST_REPEATS :]), result
         del result
+
+
+best_time = median_time
 
 
 def memory_status(pid: int, field: str) -> int:

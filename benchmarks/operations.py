@@ -16,7 +16,7 @@ ROW = as_json(model="m", X=data.linear(1, 10)[0])
 def latency_beside_a_fit(name: str) -> Iterator[Figure]:
     X, y, *_ = data.standardised_split("kin40k")
     with servers.ridged() as server:
-        matrix_model(server, "")
+        matrix_model(server)
         idle = {count: server.load("/predict", ROW, connections=count).p99 for count in (1, 16)}
         headers = {"Content-Type": servers.JSON, "Prefer": "respond-async"}
         reply = server.client.post(
@@ -37,7 +37,7 @@ def memory_over_time(name: str) -> Iterator[Figure]:
     X, y = data.linear(500, 10)
     fit = as_json(name="again", X=X, y=y)
     with servers.ridged() as server:
-        matrix_model(server, "")
+        matrix_model(server)
 
         def work(fits: int, predictions: int) -> int:
             for _ in range(fits):
@@ -54,7 +54,7 @@ def memory_over_time(name: str) -> Iterator[Figure]:
 def footprint(_name: str) -> Iterator[Figure]:
     for name, serving in (
         ("ridged", servers.ridged),
-        ("FastAPI + pandas + scikit-learn", servers.fastapi_peer),
+        ("FastAPI + Polars + scikit-learn", servers.fastapi_peer),
     ):
         with serving() as server:
             time.sleep(2)

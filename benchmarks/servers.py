@@ -1,7 +1,7 @@
-"""Starts ridged and its peers on loopback, and loads them with wrk."""
+"""Starts ridged and its peer on loopback, and loads them with wrk."""
 
-import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import joblib
 import orjson
 import psutil
 
@@ -22,9 +21,9 @@ from benchmarks import measure
 from benchmarks.report import Cost
 
 ROOT = Path(__file__).parents[1]
-MLSERVER = ROOT / ".venv-mlserver/bin/mlserver"
 KEY = "benchmark-key"
 JSON = "application/json"
+SHORTEST_SPELL, LONGEST_SPELL = 0.35, 1.5  # seconds of load
 
 
 def as_json(**body: Any) -> bytes:
@@ -60,7 +59,7 @@ class Server:
         # In pieces, because httpx is slow to send one large buffer.
         pieces = (body[start : start + 2**18] for start in range(0, len(body), 2**18))
         headers = {"Content-Type": kind, "Accept": accept, "Content-Length": str(len(body))}
-        reply = self.client.post(path, content=pieces, headers=headers, params=query)
+        reply = self.client.post(path, content=pieces, headers=headers, params=query or None)
         if reply.is_error:
             raise RuntimeError(f"{path} answered {reply.status_code}: {reply.text[:500]}")
         return reply
@@ -68,23 +67,39 @@ class Server:
     def cost(self, request: Callable[[], object]) -> Cost:
         """Memory is that of all the server's processes, whole."""
         measure.reset_peak(self.pids)
-        seconds, _ = measure.best_time(request)
+        seconds, _ = measure.median_time(request)
         return Cost(seconds, measure.peak(self.pids))
 
-    def load(self, path: str, body: bytes, seconds: int = 5, connections: int = 16) -> Load:
-        self.post(path, body)
+    def throughput(self, path: str, body: bytes, kind: str = JSON, connections: int = 16) -> Cost:
+        """The time for each request under load, from three spells of some dozens at least."""
+        self.post(path, body, kind)
+        began = time.perf_counter()
+        self.post(path, body, kind)
+        seconds = min(max(SHORTEST_SPELL, 30 * (time.perf_counter() - began)), LONGEST_SPELL)
+        spells = [self.load(path, body, seconds, connections, kind) for _ in range(3)]
+        return Cost(measure.Median.of([1 / spell.per_second for spell in spells]))
+
+    def load(
+        self, path: str, body: bytes, seconds: float = 5, connections: int = 16, kind: str = JSON
+    ) -> Load:
+        self.post(path, body, kind)
         with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
             script.write(
                 f'wrk.method = "POST"\nwrk.body = [==[{body.decode()}]==]\n'
-                f'wrk.headers["Content-Type"] = "{JSON}"\n'
+                f'wrk.headers["Content-Type"] = "{kind}"\n'
                 f'wrk.headers["Authorization"] = "Bearer {KEY}"\n'
                 "function done(all, latency)\n"
                 '  print("found", all.requests, all.duration, latency:percentile(99),\n'
                 "    all.errors.status + all.errors.timeout + all.errors.read)\nend\n"
             )
             script.flush()
-            command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", script.name]
-            output = subprocess.check_output([*command, self.url + path], text=True)
+            command = ["wrk", "-t1", f"-c{connections}", "-d1h", "-s", script.name, self.url + path]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
+                try:
+                    time.sleep(seconds)  # wrk itself counts in whole seconds
+                finally:
+                    wrk.send_signal(signal.SIGINT)
+                output = wrk.communicate()[0]
         requests, microseconds, p99, errors = map(float, output.split("found")[1].split())
         if errors:
             raise RuntimeError(f"{errors:.0f} requests to {path} failed")
@@ -138,23 +153,3 @@ def fastapi_peer() -> Iterator[Server]:
     command = [sys.executable, "-m", "uvicorn", "benchmarks.peer_service:app", "--no-access-log"]
     with _serving([*command, "--port", str(port)], port, "/health", _clean_environment()) as server:
         yield server
-
-
-@contextmanager
-def mlserver(estimator: Any) -> Iterator[Server]:
-    """Serves the estimator as `m`, at its quickest: in one process, with no metrics or logs."""
-    port = free_port()
-    settings = {"host": "127.0.0.1", "http_port": port, "grpc_port": free_port()}
-    settings |= {"parallel_workers": 0, "debug": False, "metrics_endpoint": None}
-    model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel"}
-    with tempfile.TemporaryDirectory() as folder:
-        joblib.dump(estimator, Path(folder, "model.joblib"))
-        Path(folder, "settings.json").write_text(
-            json.dumps(settings | {"metrics_dir": folder, "environments_dir": folder})
-        )
-        Path(folder, "model-settings.json").write_text(
-            json.dumps(model | {"parameters": {"uri": "model.joblib"}})
-        )
-        command = [str(MLSERVER), "start", folder]
-        with _serving(command, port, "/v2/models/m/ready", _clean_environment()) as server:
-            yield server
