@@ -20,7 +20,7 @@ STORED_KEYS = {
     "Profile": "quantiles limits empty n_sampled",
     "Targets": "names classes readers missing",
     "column.boolean": "column mean empty",
-    "column.category": "column levels frequencies pads_numbers",
+    "column.category": "column levels frequencies pads_numbers is_open",
     "column.date": "column reader mean cycles shared_dates in_utc offsets profile",
     "column.number": "columns means readers gappy profile default",
     "column.text": "column ngrams idf shortest longest empty",

@@ -93,3 +93,13 @@ def test_rows_that_were_learned_later_are_usual():
     widened = encoder.widened(encoder.encode(later).dense)
     assert widened.encode(later).unusual is None
     assert widened.encode(from_json([ORDINARY | {"area": 20_000}])).unusual.tolist() == [True]
+
+
+def test_a_new_level_is_not_unusual_where_new_levels_are_routine():
+    customers = [f"c{number}" for number in np.random.default_rng(0).integers(300, size=400)]
+    training = Table.from_columns({"customer": customers, "shop": ["north", "south"] * 200})
+    rows = Table.from_columns({"customer": ["c999", "c999"], "shop": ["north", "east"]})
+    encoded = fit(training).encode(rows)
+    assert encoded.unusual.tolist() == [False, True]
+    assert encoded.unknown[0].all()
+    assert [notice.code for notice in encoded.notices] == ["unseen_category"] * 2

@@ -28,6 +28,9 @@ from app.tables.parsing.cells import (
 )
 from app.tables.parsing.missing import Marks, na_is_a_code
 
+# Good and Turing: new rows bring new levels about as often as training rows had one to themselves.
+_OPEN_SHARE, _FEWEST_LONE_LEVELS = 0.01, 20
+
 
 @dataclass(frozen=True)
 class CategoryEncoder:
@@ -37,6 +40,7 @@ class CategoryEncoder:
     levels: list[str]  # "" is the level of empty cells
     frequencies: Floats
     pads_numbers: bool = False  # the number 2134 is the level 02134, as a number has no zeros
+    is_open: bool = False  # new levels are routine, as of customers, and make no row unusual
 
     @staticmethod
     def infer_reader(column: Column) -> None:
@@ -62,15 +66,15 @@ class CategoryEncoder:
         found = np.array([self._position(cell, marks) for cell in cells], dtype=np.int32)
         positions, fallback = found[codes], None
         if unseen := [cells[code] for code in np.flatnonzero(found < 0)]:
-            fallback = self.frequencies
-            output.findings.unseen[self.column] = positions < 0
+            fallback, findings = self.frequencies, output.findings
+            (findings.newcomers if self.is_open else findings.unseen)[self.column] = positions < 0
             levels = {"(missing)" if marks.is_empty(cell) else level_text(cell) for cell in unseen}
             message = (
                 f"Column {quote(column.name)} has categories that training never saw, in "
                 f"{counted(int(np.count_nonzero(positions < 0)), 'row')}: "
                 f"{quote_list(sorted(levels))}. They count as the average category."
             )
-            output.findings.notices.append(Notice("unseen_category", message))
+            findings.notices.append(Notice("unseen_category", message))
         output.sparse.append(Indicators(positions, len(self.levels), fallback))
 
     def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
@@ -159,7 +163,9 @@ class LevelCounts:
         totals = np.array([sum(weights[text] for text in level) for level in spellings])
         are_codes = all(map(str.isdecimal, others)) and len(set(map(len, others))) == 1
         levels = [level[0] for level in spellings]
-        return CategoryEncoder(self.column, levels, totals / totals.sum(), are_codes)
+        n_lone = np.count_nonzero(totals == 1)
+        is_open = bool(n_lone >= max(_OPEN_SHARE * totals.sum(), _FEWEST_LONE_LEVELS))
+        return CategoryEncoder(self.column, levels, totals / totals.sum(), are_codes, is_open)
 
 
 def _summed(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:

@@ -41,6 +41,7 @@ class Findings:
 
     filled: dict[str, Mask] = field(default_factory=dict)  # empty, so given the training mean
     unseen: dict[str, Mask] = field(default_factory=dict)  # a new level, or newly empty
+    newcomers: dict[str, Mask] = field(default_factory=dict)  # a new level, where that is routine
     outside: dict[str, Mask] = field(default_factory=dict)  # far from the training values
     n_filled: dict[str, int] = field(default_factory=dict)  # in training, which keeps no masks
     spellings: Spellings = field(default_factory=dict)
@@ -61,7 +62,7 @@ class Findings:
         return np.logical_or.reduce(masks) if masks else None
 
     def unknown(self) -> dict[str, Mask]:
-        return self.unseen | self.filled
+        return self.unseen | self.newcomers | self.filled
 
     def report(self, rows: range | Indices = range(0)) -> list[Notice]:
         """`rows` has the place of each row in its file or body."""
