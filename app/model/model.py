@@ -9,17 +9,19 @@ import numpy as np
 from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.functions.base import DecisionFunction, Function
+from app.learning.functions.base import DecisionFunction, Function, by_target
 from app.learning.input_maps.base import InputMap
+from app.learning.inspection.background import Background
 from app.learning.inspection.intervals import Intervals
+from app.learning.inspection.std_errors import std_errors
 from app.learning.links.base import Link
 from app.learning.links.classification import Softmax
+from app.learning.links.regression import Identity
 from app.learning.losses import Loss
 from app.learning.solvers.linear.qr import SufficientStatistics
-from app.model.output_options import OutputOptions
-from app.model.outputs import Output, applicable
+from app.model.outputs import Output, OutputOptions, applicable
 from app.model.record import Diagnostics, FitRecord
-from app.tables.encoding.encoder import Encoder
+from app.tables.encoding.encoder import Encoded, Encoder
 from app.tables.encoding.targets import Targets
 from app.tables.table import Table
 
@@ -33,10 +35,22 @@ class Scored:
 
     model: "Model"
     options: OutputOptions
+    encoded: Encoded
     scores: Array
     values: Array  # means in the user's units, or the probability of each class
     bounds: Array  # (n, levels, t): the ends of the interval, then the quantiles
-    unusual: Array | None
+
+    @property
+    def chosen(self) -> Array:
+        """The position of each row's class."""
+        threshold, values = self.options.threshold, self.values
+        chosen: Array = values.argmax(axis=1) if threshold is None else values[:, 1] >= threshold
+        return chosen
+
+    @property
+    def unusual(self) -> Array:
+        found = self.encoded.unusual
+        return np.zeros(len(self.scores), bool) if found is None else found
 
 
 @dataclass(slots=True)
@@ -60,6 +74,7 @@ class Model:
     record: FitRecord
     diagnostics: Diagnostics
     never_negative: bool = False  # whether no training target was
+    background: Background | None = None  # training rows: only the API key may learn of them
 
     @cached_property
     def decision_function(self) -> DecisionFunction:
@@ -76,6 +91,10 @@ class Model:
     @cached_property
     def _plain(self) -> list[Output]:
         return applicable(self, NO_OPTIONS)
+
+    def work(self, n_rows: int, options: OutputOptions) -> int:
+        """About how many arithmetic operations a request takes. Refuses one past the limit."""
+        return n_rows * self.work_per_row
 
     @np.errstate(all="ignore")  # overflow is caught in the results
     def predict(self, table: Table, options: OutputOptions = NO_OPTIONS) -> Prediction:
@@ -94,7 +113,7 @@ class Model:
             warnings.append(negative_notice(values))
         if bounds is not scores:
             _least(bounds)
-        scored = Scored(self, options, scores, values, bounds, encoded.unusual)
+        scored = Scored(self, options, encoded, scores, values, bounds)
         n_unusual = 0 if encoded.unusual is None else int(np.count_nonzero(encoded.unusual))
         results = [(each, each.compute(scored)) for each in outputs]
         return Prediction(results, scores, warnings, n_unusual)
@@ -109,7 +128,23 @@ class Model:
             "target_transform": None if transform == "none" else transform,
             "link": self.link.export(),
             **self.function.export(self.input_map, self.encoder.feature_names),
+            **self._std_errors,
         }
+
+    @cached_property
+    def _std_errors(self) -> dict[str, Any]:
+        if (kept := self.statistics) is None:
+            return {}
+        rss, metrics = kept.factor.rss(self.function.coefficients), self.record.metrics
+        if metrics and isinstance(self.link, Identity) and self.link.is_fixed:
+            # The factor's sum is a difference, which loses digits where the fit is near perfect.
+            measured = (metrics.by_target or {"": metrics}).values()
+            if len(measured) == len(rss):
+                rss = kept.factor.weight * np.array([each.mse for each in measured])
+        n_rows, has_intercept = self.record.n_samples, self.record.params["fit_intercept"]
+        found = std_errors(kept, self.input_map, rss, n_rows, has_intercept)
+        values = (None, None) if found is None else map(by_target, found)
+        return dict(zip(("std_errors", "intercept_std_error"), values, strict=True))
 
     def _score(
         self,

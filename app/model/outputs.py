@@ -1,6 +1,7 @@
-"""What a prediction can hold. A new output is an entry in `OUTPUTS`, and its option beside it.
+"""What a prediction can hold. A new output is an entry in `OUTPUTS`, and its option a field here.
 
-Every reply format, and the OpenAPI document, iterates over that table.
+Every reply format, and the OpenAPI document, iterates over that table. The command line reads
+the options and starts without NumPy, so this module uses only the methods of arrays.
 """
 
 from __future__ import annotations
@@ -8,19 +9,60 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
+from pydantic import BaseModel, BeforeValidator, Field
 
-from app.errors import Invalid
-from app.model.output_options import OutputOptions
-from app.model.record import Label
+from app.errors import Forbidden, Invalid
 
 if TYPE_CHECKING:
     from app.model.model import Model, Scored
 
 Numbers = list[float] | list[list[float]]
 Axes = list[Sequence[Any]]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Shares = Annotated[
+    list[Share],
+    Field(min_length=1, max_length=99),
+    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+]
+
+
+class OutputOptions(BaseModel):
+    interval: Share | None = Field(
+        default=None, description="Adds `lower` and `upper`, which cover this share of rows."
+    )
+    quantiles: Shares | None = Field(
+        default=None, description="Adds `quantiles` at these levels; 0.5 is the median."
+    )
+    threshold: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="Of two classes, answer the second when its probability is at least this.",
+    )
+    unusual: bool | None = Field(
+        default=None, description="Adds `unusual`: whether each row is unlike the training rows."
+    )
+
+    explain: bool | None = Field(
+        default=None,
+        description="Adds `base`, and the `contributions` of the columns. It needs the API key.",
+    )
+
+    def require_api_key(self, predicts_only: bool) -> None:
+        """Refuses the key that can only predict an option that tells of the training rows."""
+        if self.explain and predicts_only:
+            raise Forbidden(
+                "`explain` reveals training data, and this key can only predict. Use the API key."
+            )
+
+    @property
+    def are_given(self) -> bool:
+        return not self.__pydantic_fields_set__.isdisjoint(_NAMES)
+
+
+_NAMES = frozenset(OutputOptions.model_fields)
 
 
 @dataclass(frozen=True)
@@ -33,6 +75,7 @@ class Output:
     axes: Callable[[Model, OutputOptions], Axes]  # the labels along each axis after the rows
     compute: Callable[[Scored], Any]  # an array of that shape, or a list of labels
     labels_key: str | None = None  # under which a JSON reply lists the labels of its last axis
+    as_json: Callable[[Model, Any], Any] = lambda _model, values: values
 
 
 def applicable(model: Model, options: OutputOptions) -> list[Output]:
@@ -66,19 +109,15 @@ def _scores(model: Model, _: OutputOptions) -> Axes:
 
 
 def _flat(values: Any) -> Any:
-    return np.ascontiguousarray(values[..., 0] if values.shape[-1] == 1 else values)
+    flat = values[..., 0] if values.shape[-1] == 1 else values
+    return flat if flat.flags.c_contiguous else flat.copy()
 
 
 def _predictions(scored: Scored) -> Any:
-    classes, threshold = scored.model.targets.classes, scored.options.threshold
+    classes = scored.model.targets.classes
     if classes is None:
         return _flat(scored.values)
-    chosen = scored.values.argmax(axis=1) if threshold is None else scored.values[:, 1] >= threshold
-    return [classes[index] for index in chosen.tolist()]
-
-
-def _unusual(scored: Scored) -> Any:
-    return np.zeros(len(scored.scores), bool) if scored.unusual is None else scored.unusual
+    return [classes[index] for index in scored.chosen.tolist()]
 
 
 OUTPUTS = [
@@ -86,7 +125,7 @@ OUTPUTS = [
         "predictions",
         "prediction",
         "One per row: a number, a list for several targets, or a label.",
-        list[Label] | list[list[float]],
+        list[bool | int | float | str] | list[list[float]],
         lambda _model, _options: True,
         _targets,
         _predictions,
@@ -107,7 +146,7 @@ OUTPUTS = [
         Numbers,
         lambda _, options: options.interval,
         _targets,
-        lambda scored: _flat(np.minimum(scored.bounds[:, 0], scored.values)),
+        lambda scored: _flat(scored.bounds[:, 0].clip(max=scored.values)),
     ),
     Output(
         "upper",
@@ -116,7 +155,7 @@ OUTPUTS = [
         Numbers,
         lambda _, options: options.interval,
         _targets,
-        lambda scored: _flat(np.maximum(scored.bounds[:, 1], scored.values)),
+        lambda scored: _flat(scored.bounds[:, 1].clip(min=scored.values)),
     ),
     Output(
         "quantiles",
@@ -135,7 +174,7 @@ OUTPUTS = [
         list[bool],
         lambda _, options: options.unusual,
         lambda _model, _options: [],
-        _unusual,
+        lambda scored: scored.unusual,
     ),
     Output(
         "probabilities",

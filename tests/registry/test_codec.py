@@ -10,7 +10,9 @@ from app.registry.codec import Codec, layout
 from app.registry.format import UnknownFormat
 from app.registry.schema import CODEC, PARTS
 
-STORED_PARTS = "encoder targets input_map function link loss intervals statistics never_negative"
+STORED_PARTS = (
+    "encoder targets input_map function link loss intervals statistics never_negative background"
+)
 STORED_KEYS = {
     "Cycle": "cycle period step harmonics",
     "DateReader": "date_format time_of_day durations_from",
@@ -19,6 +21,7 @@ STORED_KEYS = {
     "NumberReader": "decimal unit duration sheet_shares substitutes",
     "Profile": "quantiles limits empty n_sampled",
     "Targets": "names classes readers missing",
+    "background": "dense sparse weights mean",
     "column.boolean": "column mean empty",
     "column.category": "column levels frequencies pads_numbers is_open",
     "column.date": "column reader mean cycles shared_dates in_utc offsets profile",

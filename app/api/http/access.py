@@ -20,6 +20,7 @@ OPEN_PATHS = frozenset({"/health", "/v2/health/live", "/v2/health/ready"})
 READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 # No route here shows coefficients, centres or residuals, which hold training rows.
 PREDICTING_PATHS = re.compile(r"/predict|/v2(/.*)?")
+PREDICTS_ONLY = "predicts_only"  # in the scope: an option in the body may still need the API key
 FORWARDING_HEADERS = frozenset(
     b"forwarded via x-forwarded-for x-forwarded-host x-forwarded-proto x-forwarded-port "
     b"x-forwarded-server x-forwarded-prefix x-forwarded-scheme x-original-forwarded-for x-real-ip "
@@ -46,6 +47,7 @@ class Access:
             return
         if self._predict_key and hmac.compare_digest(key, self._predict_key):
             if PREDICTING_PATHS.fullmatch(scope["path"]):
+                scope[PREDICTS_ONLY] = True
                 return
             raise Forbidden("This key can only predict, at /predict and /v2. Use the API key.")
         if self._api_key:
@@ -58,6 +60,11 @@ class Access:
                 "Without an API key, only direct requests from this machine to localhost are "
                 "served. Set RIDGED_API_KEY on the server to allow others."
             )
+
+
+def predicts_only(scope: Scope) -> bool:
+    """Whether the request was let in by the key that can only predict."""
+    return PREDICTS_ONLY in scope
 
 
 def _as_bytes(key: SecretStr | None) -> bytes:

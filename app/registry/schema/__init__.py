@@ -18,6 +18,7 @@ PARTS = (
     "intervals",
     "statistics",
     "never_negative",
+    "background",
 )
 
 
@@ -34,5 +35,5 @@ def load_model(state: dict[str, Any]) -> Model:
     return Model(
         record=FitRecord.model_validate(state["record"]),
         diagnostics=Diagnostics.model_validate(state["diagnostics"]),
-        **{key: CODEC.decode(state[key]) for key in PARTS},
+        **{key: CODEC.decode(state[key]) for key in PARTS if key in state},
     )

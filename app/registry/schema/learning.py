@@ -8,6 +8,7 @@ from app.learning.input_maps.base import InputMap
 from app.learning.input_maps.bases import EXPANSIONS
 from app.learning.input_maps.learned import LearnedMap
 from app.learning.input_maps.scale import Scale
+from app.learning.inspection.background import Background
 from app.learning.inspection.horizon import Horizon
 from app.learning.inspection.intervals import Intervals
 from app.learning.inspection.noise import NoiseModel
@@ -59,6 +60,7 @@ LAYOUTS = [
     layout("novelty.nearest_centre", NearestCentre),
     layout("novelty.horizon", Horizon, "origins", "horizons", "deviations"),
     layout("gaps", Gaps, "features", "starts", "ends", "deviations"),
+    layout("background", Background, "dense", "sparse", "weights", "mean"),
     layout("sufficient_statistics", SufficientStatistics, "factor", "scale", "alphas"),
     layout(
         "qr_factor",

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.data.rows import Rows
+from app.learning.data.rows import WHOLE, Rows
 from app.learning.functions.base import DecisionFunction
+from app.learning.inspection.background import Sampler
 from app.learning.metrics import Scorer
 from app.learning.selection.candidate import Candidate
 from app.learning.selection.search import SearchResult, kept_rows
@@ -84,6 +85,14 @@ class Fitted:
     def sample(self) -> Rows:
         """Rows to look at the model on."""
         return self.search.rows if self.search else self.data.rows.preview
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        """Of the training rows."""
+        data, weight = self.data, self.data.overview.weight
+        if data.test is not None:
+            weight = float(data.rows.sweep(lambda block: block.w.sum(), WHOLE))
+        return Sampler.of(data.rows, weight, data.options.seed)
 
     def params(self) -> dict[str, Any]:
         """Every option that applies, such that posting them back gives this model."""
