@@ -1,0 +1,17 @@
+"""Writes a stored model's ONNX file, in a worker: building one holds the GIL, and much memory."""
+
+from pathlib import Path
+
+from app.registry.catalog import Version
+from app.registry.store import Registry
+from app.workers.monitor import BudgetedMonitor
+
+
+def write_onnx(monitor: BudgetedMonitor, models_dir: Path, ref: str, path: Path) -> Version:
+    from app.export.model import to_onnx  # Only a process that exports pays for importing onnx.
+
+    stored = Registry(models_dir).open(ref)
+    # `nbytes` is twice the model's arrays. The graph, its encoding and the bytes are three more.
+    monitor.hold(2 * stored.nbytes, f"model {stored.version}")
+    path.write_bytes(to_onnx(stored.model, stored.ref).SerializeToString())
+    return stored.version
