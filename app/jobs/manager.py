@@ -52,13 +52,13 @@ class JobManager:
         """The new model's record. Cancelling this cancels the fit."""
         with ExitStack() as held:
             held.callback(request.payload.discard)
-            queue = await self._queue(request)
-            lease = await self._lease(idempotency) if idempotency else None
+            queue, name = await self._queue(request)
+            lease = await self._lease(idempotency, name) if idempotency else None
             while isinstance(lease, JobRecord):
                 if lease.model is not None:
                     return lease.reply or await asyncio.to_thread(self._record_of, lease.model)
                 await asyncio.sleep(POLL_SECONDS)  # Should the first request fail, this takes over.
-                lease = await self._lease(idempotency)
+                lease = await self._lease(idempotency, name)
             run = JobRunner(request, queue, lease)
             result = self._start(run, held)
         try:
@@ -71,8 +71,8 @@ class JobManager:
         """A job that carries `request` out in the background."""
         with ExitStack() as held:
             held.callback(request.payload.discard)
-            queue = await self._queue(request)
-            lease = await self._lease(idempotency)
+            queue, name = await self._queue(request)
+            lease = await self._lease(idempotency, name)
             if isinstance(lease, JobRecord):
                 return lease
             self._start(JobRunner(request, queue, lease), held)
@@ -100,14 +100,16 @@ class JobManager:
         """For a job that an earlier release stored, without its reply."""
         return self._registry.open(ref).record()
 
-    async def _queue(self, request: FitRequest) -> WorkQueue:
-        return self.quick if await asyncio.to_thread(request.is_quick) else self.heavy
+    async def _queue(self, request: FitRequest) -> tuple[WorkQueue, str | None]:
+        """With the model's name, if the request tells it."""
+        is_quick, name = await asyncio.to_thread(request.glance)
+        return self.quick if is_quick else self.heavy, name
 
-    async def _lease(self, idempotency: IdempotencyKey | None) -> JobLease | JobRecord:
+    async def _lease(self, idempotency: IdempotencyKey | None, name: str | None) -> JobLease | JobRecord:
         key, fingerprint = (
             (idempotency.key, idempotency.fingerprint) if idempotency else (None, None)
         )
-        return await asyncio.to_thread(self.store.claim, key, fingerprint)
+        return await asyncio.to_thread(self.store.claim, key, fingerprint, name)
 
     def _start(self, run: JobRunner, held: ExitStack) -> Result:
         """Queue `run`, which takes over what `held` would release."""

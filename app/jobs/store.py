@@ -41,7 +41,11 @@ class Job(BaseModel):
         return self.status not in ("queued", "running")
 
 
-class JobRecord(Job):
+class NamedJob(Job):
+    name: str | None = Field(None, description="The model's, if the request showed it at a glance.")
+
+
+class JobRecord(NamedJob):
     fingerprint: str | None = None  # Of the request, if it had an Idempotency-Key.
     announced: str | None = None  # The version that the job was about to add.
     reply: dict[str, Any] | None = None  # Its record, for a repeat: the version may be deleted.
@@ -82,7 +86,9 @@ class JobStore:
         self._registry = registry
         self._folder = registry.root / ".jobs"
 
-    def claim(self, key: str | None, fingerprint: str | None) -> JobLease | JobRecord:
+    def claim(
+        self, key: str | None, fingerprint: str | None, name: str | None = None
+    ) -> JobLease | JobRecord:
         """A new job, or the earlier one with this key unless it failed or was cancelled."""
         job_id = hashlib.sha256(key.encode()).hexdigest()[:32] if key else secrets.token_hex(16)
         self._folder.mkdir(exist_ok=True)
@@ -91,7 +97,7 @@ class JobStore:
                 if (earlier := self.read(job_id)).status not in ("failed", "cancelled"):
                     return _same_request(earlier, fingerprint)
             with suppress(BlockingIOError):  # Another process is claiming or reading it.
-                if claim := self._try_claim(job_id, fingerprint):
+                if claim := self._try_claim(job_id, fingerprint, name):
                     return claim
             time.sleep(0.01)
 
@@ -101,6 +107,15 @@ class JobStore:
             with suppress(BlockingIOError), lock(self._lock(job_id), wait=False, shared=True):
                 return self._settled(job_id)
         return record
+
+    def unfinished(self) -> list[JobRecord]:
+        """The jobs that are queued or running in any process, oldest first."""
+        found = []
+        for path in filter(_is_held, self._folder.glob("*.lock")):
+            with suppress(NotFound, FileNotFoundError):
+                if not (record := self.read(path.stem)).is_over:
+                    found.append((path.stat().st_mtime_ns, record))
+        return [record for _, record in sorted(found, key=lambda pair: pair[0])]
 
     def ask_to_cancel(self, job_id: str) -> None:
         if not self.read(job_id).is_over:
@@ -117,9 +132,9 @@ class JobStore:
                         for file in files:
                             file.unlink(missing_ok=True)
 
-    def _try_claim(self, job_id: str, fingerprint: str | None) -> JobLease | None:
+    def _try_claim(self, job_id: str, fingerprint: str | None, name: str | None) -> JobLease | None:
         record = JobRecord(
-            id=job_id, status="queued", stage="queued", progress=0, model=None, error=None
+            id=job_id, name=name, status="queued", stage="queued", progress=0, model=None, error=None
         )
         record.fingerprint = fingerprint
         claim = JobLease(record, self._path(job_id), lock(self._lock(job_id), wait=False))
@@ -161,6 +176,14 @@ class JobStore:
 
     def _lock(self, job_id: str) -> Path:
         return self._folder / f"{job_id}.lock"
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        lock(path, wait=False, shared=True).close()
+    except OSError as error:  # Another kind is a read-only registry, where nothing runs.
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _same_request(earlier: JobRecord, fingerprint: str | None) -> JobRecord:

@@ -50,13 +50,18 @@ class FitRequest:
             return data, validated(FitOptions, fields), weights
         return data, validated(UpdateOptions, fields), weights
 
-    def is_quick(self) -> bool:
-        """Whether this is a small, plain fit. Refuses wrong options where they are cheap to see."""
+    def glance(self) -> tuple[bool, str | None]:
+        """Whether this is a small, plain fit, and the model's name, where those are cheap to see.
+
+        Wrong options are then refused at once.
+        """
+        name = self.parent.name if self.parent else None
         if self.payload.format == "json" and not self.payload.is_small():
-            return False
+            return False, name
         _, options, _ = self.open()
-        is_light = options.is_light if isinstance(options, FitOptions) else not options.source
-        return is_light and self.payload.is_small()
+        if isinstance(options, FitOptions):
+            return options.is_light and self.payload.is_small(), options.name
+        return not options.source and self.payload.is_small(), name
 
 
 @dataclass(frozen=True)

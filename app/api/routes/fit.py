@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
+from pydantic import BaseModel
 
 from app.api.http.disconnects import while_connected
 from app.api.http.proxies import public_path
@@ -14,7 +15,7 @@ from app.api.routes.models import RefPath
 from app.api.schemas import ModelRecord
 from app.api.state import state_of
 from app.jobs.manager import IdempotencyKey
-from app.jobs.store import Job
+from app.jobs.store import Job, NamedJob
 from app.jobs.task import FitRequest
 from app.registry.refs import Ref
 from app.serving.columns import Columns, ColumnsOptions, describe_columns
@@ -42,6 +43,10 @@ FIT_EXAMPLES = {
     "A kernel": {"X": [[0], [1], [2], [3], [4]], "y": [0, 1, 4, 9, 16], "kernel": "rbf"},
 }
 UPDATE_EXAMPLES = {"Two more rows": {"X": [[3], [4]], "y": [13, 14]}}
+
+
+class JobList(BaseModel):
+    jobs: list[NamedJob]
 
 
 @router.post(
@@ -84,6 +89,13 @@ async def columns(request: Request) -> Columns:
     server = state_of(request)
     payload = await server.bodies.read(request)
     return await while_connected(request, server.run_batch(payload, describe_columns, payload))
+
+
+@router.get("/jobs", response_model=JobList)
+def list_jobs(request: Request) -> Response:
+    """The jobs that are queued or running, in any server process, oldest first."""
+    jobs = state_of(request).jobs.store.unfinished()
+    return json_reply({"jobs": [job.public() | {"name": job.name} for job in jobs]})
 
 
 @router.get("/jobs/{id}", response_model=Job)
