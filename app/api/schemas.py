@@ -67,6 +67,8 @@ class Coefficients(BaseModel):
     dual_coefficients: Numbers | None = None
     centers: list[list[float]] | None = None
     intercept: float | list[float]
+    std_errors: Numbers | None = Field(None, description="Of `coefficients`, for direct ridge.")
+    intercept_std_error: float | list[float] | None = None
 
 
 class AliasTarget(BaseModel):

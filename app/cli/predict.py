@@ -16,7 +16,7 @@ from app.cli.client import AsJson, ModelRef, Url, connected
 from app.cli.options import SchemaOptions
 from app.cli.progress import TABLE_FILE, progress_bar
 from app.cli.terminal import ExitCode, fail, print_table, remarks, results, say, warn
-from app.model.output_options import OutputOptions
+from app.model.outputs import OutputOptions
 from app.tables.options import ReadOptions
 from ridged.connection import DEFAULT_URL
 

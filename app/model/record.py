@@ -36,6 +36,28 @@ class Metrics(TargetMetrics):
     recall: dict[str, float | None] | None = _if_any("By class; null for one that no row has.")
 
 
+class TrimmedRisk(BaseModel):
+    """Without the worst hundredth of the rows."""
+
+    n_left_out: int
+    n_samples: int
+    share: float = Field(description="Of the model's loss, that those rows held.")
+    risk: float
+    baseline_risk: float
+    std_error: float | None
+
+
+class TargetErrors(BaseModel):
+    """Of one target, on the scored rows or a sample of at least 500 of them."""
+
+    risk: float
+    baseline_risk: float
+    std_error: float | None
+    median_error: float = Field(description="Half of the absolute errors are no larger.")
+    baseline_median_error: float
+    trimmed: TrimmedRisk | None = _if_any("Where a few rows hold over half of the loss.")
+
+
 class Validation(BaseModel):
     """The estimated risk on new rows."""
 
@@ -52,6 +74,7 @@ class Validation(BaseModel):
     log_loss_std_error: float | None = _if_any("Of `metrics.log_loss`.")
     metrics: Metrics
     n_samples: int = Field(description="How many rows were scored.")
+    by_target: dict[str, TargetErrors] | None = _if_any("Of a regression of up to 20 targets.")
 
 
 class CandidateReport(BaseModel):
@@ -123,19 +146,21 @@ class Spectrum(BaseModel):
     rank: int
     condition_number: float | None
     effective_degrees_of_freedom: float
-    n_samples: int = Field(description="Rows behind it; a sample for large kernel models.")
+    n_samples: int = Field(description="Rows behind it. Only release 0.1 took a sample.")
 
 
 class AlphaCurve(BaseModel):
     alpha: list[float]
-    training_risk: list[float]
+    training_risk: list[float] | None = Field(description="Null if it would take a sample.")
     validation_risk: list[float]
+    n_scored: int | None = _if_any("The rows behind each validation risk.")
 
 
 class LearningCurve(BaseModel):
     n_samples: list[int]
     training_risk: list[float]
     validation_risk: list[float]
+    n_scored: int | None = _if_any("The rows, the same throughout, behind each validation risk.")
 
 
 class Residuals(BaseModel):
@@ -144,6 +169,22 @@ class Residuals(BaseModel):
     actual: list[float]
     predicted: list[float]
     residual: list[float]
+
+
+class Calibration(BaseModel):
+    """In bins of scored rows: of the second of two classes, or else of the likeliest class."""
+
+    probability: list[float] = Field(description="The mean that the model stated.")
+    frequency: list[float] = Field(description="How often it was that class.")
+
+
+class Thresholds(BaseModel):
+    """Shares of all the scored rows, with the second of two classes as the positive one."""
+
+    threshold: list[float]
+    true_positives: list[float]
+    false_positives: list[float]
+    positives: float
 
 
 class Diagnostics(BaseModel):
@@ -155,3 +196,7 @@ class Diagnostics(BaseModel):
     alpha_curve: AlphaCurve | None = None
     learning_curve: LearningCurve | None = None
     residuals: Residuals | None = None
+    other_residuals: dict[str, Residuals] | None = _if_any("Of the next three targets.")
+    calibration: Calibration | None = _if_any("Of a classifier.")
+    thresholds: Thresholds | None = _if_any("Of a classifier of two classes.")
+    example: dict[str, Label | None] | None = _if_any("One training row, as it was read.")

@@ -45,6 +45,7 @@ def update(
     factor_bytes = 80 * width * min(width, 2 * record.n_samples)
     factor, scored, notices = kept.factor, Prequential(model, len(parts)), list[Notice]()
     encoder, n_unlabelled, never_negative = model.encoder, 0, model.never_negative
+    background = model.background
     with (
         np.errstate(all="ignore"),
         progress.reporting_to(monitor.report),
@@ -60,6 +61,7 @@ def update(
             rows = Rows.of(Features(encoded.dense, encoded.sparse), labelled.Y, labelled.w)
             if len(rows):
                 scored.add(rows)
+                background = background and background.with_rows(rows)
                 encoder = encoder.widened(encoded.dense)
                 fitted = replace(rows, Y=model.link.transform(rows.Y))
                 problem = LinearProblem(fitted, model.input_map, model.loss, intercept, kept.scale)
@@ -94,6 +96,7 @@ def update(
         record=record.model_copy(update=changed),
         diagnostics=diagnostics.model_copy(update={"residuals": scored.residuals()}),
         never_negative=never_negative,
+        background=background,
     )
 
 
@@ -120,7 +123,8 @@ def _risks(
     factor, coefficients = kept.factor, function.coefficients
     rss = require_finite(factor.rss(coefficients))
     penalty = kept.alphas[0] @ np.square(coefficients * kept.scale[:, None]).sum(axis=0)
-    diagnostics = Diagnostics(rss=None, objective=rss.sum() + penalty)
+    example = model.diagnostics.example
+    diagnostics = Diagnostics(rss=None, objective=rss.sum() + penalty, example=example)
     if isinstance(model.link, BoxCox):
         return dict.fromkeys(["empirical_risk", "baseline_risk", "metrics"]), diagnostics
     diagnostics.rss, variance = rss.sum(), 0 * rss

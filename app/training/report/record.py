@@ -10,6 +10,7 @@ from app.learning.arrays import Array, require_finite
 from app.learning.data.rows import Rows, Source
 from app.learning.data.statistics import middle
 from app.learning.functions.base import DecisionFunction
+from app.learning.inspection.background import Drawn, Sampler
 from app.learning.inspection.relevance import sensitivity
 from app.learning.metrics import Scorer, Sums
 from app.learning.selection.search import kept_rows
@@ -33,7 +34,7 @@ RELEVANCE_ROWS = 2000
 
 def assemble(fitted: Fitted, started: float) -> Model:
     data, solution, search, encoder = fitted.data, fitted.solution, fitted.search, fitted.encoder
-    sums, metrics = _measured(fitted, data.rows, solution.fitted or fitted.scores)
+    sums, metrics, drawn = _measured(fitted, data.rows, solution.fitted or fitted.scores)
     risk, baseline, statistics = risk_of(sums), baseline_risk(fitted, sums), _statistics(fitted)
     validation, variance = search and validation_of(fitted, search, baseline), _sensitivity(fitted)
     record = FitRecord(
@@ -74,6 +75,7 @@ def assemble(fitted: Fitted, started: float) -> Model:
         record,
         diagnostics_of(fitted, sums, record, statistics is not None),
         bool(data.never_negative.all()),
+        fitted.sampler.background(drawn).first(encoder.n_features),
     )
 
 
@@ -91,31 +93,34 @@ def described(decide: DecisionFunction, encoder: Encoder) -> dict[str, Any]:
     }
 
 
-def _measured(fitted: Fitted, rows: Source, scores: RowScores) -> tuple[Sums, Metrics]:
+def _measured(fitted: Fitted, rows: Source, scores: RowScores) -> tuple[Sums, Metrics, Drawn]:
     scorer, targets, preview, ranking = fitted.scorer, fitted.data.targets, rows.preview, None
     n_classes = len(targets.classes or [])
     size = max(scores.block_rows, n_classes)  # Each block makes a whole confusion matrix.
-    sums = rows.sweep(partial(_sums, scorer, scores, middle(preview.Y)), size)
+    step = partial(_sums, scorer, scores, middle(preview.Y), fitted.sampler)
+    sums, drawn = rows.sweep(step, size)
     if n_classes:
         most = kept_rows(preview.X.dense.shape[1], n_classes, is_summed=False)
         some = rows if isinstance(rows, Rows) and len(rows) <= most else rows.sample(most)
         ranking = Ranking(some.Y, scorer.link(scores.of_block(some)), some.w)
-    return sums, metrics_of(sums, targets, ranking)
+    return sums, metrics_of(sums, targets, ranking), drawn
 
 
-def _sums(scorer: Scorer, scores: RowScores, origin: Array, block: Rows) -> Sums:
+def _sums(
+    scorer: Scorer, scores: RowScores, origin: Array, sampler: Sampler, block: Rows
+) -> tuple[Sums, Drawn]:
     found = scores.of_block(block)
     sums = sums_of(scorer, block.Y, block.w, found, origin)
     sums["fit_loss"] = sums["risk"]
     if not scorer.link.is_fixed:
         sums["fit_loss"] = block.w[None] @ scorer.loss.value(scorer.link.transform(block.Y), found)
-    return sums
+    return sums, sampler.draw(block)
 
 
 def _test(fitted: Fitted) -> HeldOutTest | None:
     if fitted.data.test is None:
         return None
-    sums, metrics = _measured(fitted, fitted.data.test, fitted.scores)
+    sums, metrics, _ = _measured(fitted, fitted.data.test, fitted.scores)
     return HeldOutTest(risk=risk_of(sums), metrics=metrics, n_samples=sums.n_rows)
 
 
