@@ -115,6 +115,9 @@ class Tensor:
     def ravel(self) -> Tensor:
         return op("Reshape", self, [-1])
 
+    def shaped_as(self, other: Tensor) -> Tensor:
+        return op("Reshape", self, op("Shape", other), allowzero=1)
+
     def cast(self, to: int = DOUBLE) -> Tensor:
         return op("Cast", self, to=to)
 

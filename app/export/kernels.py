@@ -124,8 +124,7 @@ def _squared_distances(kernel: Radial, centres: Tensor, stretch: float) -> Value
         rough = side_by_side(Z, own, _ones(own)) @ right
         near, n_centres = (rough <= own * NEAR).nonzero(), centres.size()
         gaps = Z.take(near / n_centres) - centres.take(op("Mod", near, n_centres))
-        exact = op("ScatterElements", rough.ravel(), near, _squares(gaps).ravel())
-        return op("Reshape", exact, op("Shape", rough), allowzero=1)
+        return op("ScatterElements", rough.ravel(), near, _squares(gaps).ravel()).shaped_as(rough)
 
     return squared
 
