@@ -22,6 +22,7 @@ from app.tables.io.notices import merge_notices
 from app.tables.io.parts import Part
 from app.tables.table import Dataset
 from app.training import policy
+from app.training.data.example import example_row
 from app.training.data.roles import (
     ColumnRoles,
     LabelledRows,
@@ -101,6 +102,7 @@ def prepare(
         n_merged,
         seen,
         held_bytes,
+        example_row(encoder, first, rows.preview),
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class TrainingData:
     n_merged: int  # copies among the training rows that became weights
     overview: Overview
     held_bytes: int  # beyond the table itself
+    example: dict[str, Any] | None  # a training row
 
     @property
     def standardize(self) -> bool:
