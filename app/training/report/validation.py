@@ -1,6 +1,6 @@
 """What the search found out about the risk on new rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -50,7 +50,7 @@ def validation_of(fitted: Fitted, search: SearchResult, training_baseline: float
         n_samples=sums.n_rows,
     )
     if search.cv.method == "forward" and not is_classifier:
-        for name, risk in _repeating_the_past(fitted, search):
+        for name, (risk, _) in _repeating_the_past(fitted, search).items():
             if risk < (validation.baseline_risk or 0):
                 validation.baseline, validation.baseline_risk = name, risk
     if ranking is not None:
@@ -58,6 +58,16 @@ def validation_of(fitted: Fitted, search: SearchResult, training_baseline: float
         validation.log_loss_std_error = standard_error(rows, by_row, sums.n_rows)
         validation.baseline_log_loss = entropy(rows)
     return validation
+
+
+def baseline_guesses(fitted: Fitted, search: SearchResult, baseline: str) -> Array:
+    """What the guess of that name was for each kept row."""
+    loss, rows = fitted.scorer.loss, search.rows
+    if baseline != "constant":
+        return _repeating_the_past(fitted, search)[baseline][1]
+    if search.cv.method == "forward":
+        return _step_by_step(fitted, search, lambda known, _: _constant(loss, known))
+    return np.broadcast_to(_constant(loss, fitted.data.rows.without_features()), rows.Y.shape)
 
 
 def candidates_of(search: SearchResult) -> list[CandidateReport] | None:
@@ -103,18 +113,33 @@ def _baseline_on_scored(fitted: Fitted, search: SearchResult) -> float:
     return total / weight
 
 
-def _repeating_the_past(fitted: Fitted, search: SearchResult) -> Iterator[tuple[Any, float]]:
-    """The risk of each such forecast, on the rows that were scored."""
-    timeline, loss = fitted.data.timeline, fitted.scorer.loss
+def _repeating_the_past(fitted: Fitted, search: SearchResult) -> dict[Any, tuple[float, Array]]:
+    """By name, the risk and the guesses of the best such forecast, on the rows that were kept."""
+    timeline, loss, rows = fitted.data.timeline, fitted.scorer.loss, search.rows
     if timeline is None or not loss.takes_transform:  # A deviance is infinite for a guess of 0.
-        return
-    rows = fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS)
-    steps = [(rows.select(s.train), search.rows.select(s.validation)) for s in search.cv.splits]
-    steps = [(known, later) for known, later in steps if len(known) and len(later)]
-    weight = sum(later.w.sum() for _, later in steps)
-    for period in (None, *timeline.periods) if steps else ():
-        losses = (b.w @ loss.value(b.Y, timeline.repeated(a, b, period)) for a, b in steps)
-        yield "last_season" if period else "last_value", float(sum(map(np.mean, losses)) / weight)
+        return {}
+    found: dict[Any, tuple[float, Array]] = {}
+    for period in (None, *timeline.periods):
+        guesses = _step_by_step(fitted, search, partial(timeline.repeated, period=period))
+        risk = float(np.mean(rows.w @ loss.value(rows.Y, guesses)) / rows.w.sum())
+        name = "last_season" if period else "last_value"
+        if name not in found or risk < found[name][0]:
+            found[name] = risk, guesses
+    return found
+
+
+def _step_by_step(
+    fitted: Fitted, search: SearchResult, guess: Callable[[Rows, Rows], Array]
+) -> Array:
+    """For each kept row, `guess(the rows that its split learns from, those that it scores)`."""
+    rows, guesses = fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS), np.empty_like(search.rows.Y)
+    for split in search.cv.splits:
+        known = rows.select(split.train)
+        if len(later := np.flatnonzero(split.validation.holds(search.rows.split_key))):
+            # A sample may miss a step's few earlier rows.
+            known = known if len(known) else fitted.data.rows.select(split.train).collect()
+            guesses[later] = guess(known, search.rows[later])
+    return guesses
 
 
 def _constant(loss: Loss, rows: Source) -> Array:
