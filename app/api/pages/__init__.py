@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app.api.http.proxies import public_url
-from app.api.pages.render import SWAGGER_POLICY, page, static_file
+from app.api.pages.render import INLINE_STYLE_POLICY, page, static_file
 from app.api.state import state_of
 from app.errors import Damaged
 from app.registry.catalog import Entry
@@ -42,7 +42,7 @@ async def report(request: Request, ref: str) -> Response:
 
 @router.get("/docs")
 def docs() -> Response:
-    return page("docs.html", SWAGGER_POLICY)
+    return page("docs.html", INLINE_STYLE_POLICY)  # Swagger UI styles its elements inline.
 
 
 @router.get("/static/{name}")

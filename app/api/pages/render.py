@@ -8,6 +8,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from app.api.pages.controls import controls, label_of, worded
 from app.model import describe
 
 if TYPE_CHECKING:
@@ -19,20 +20,21 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self' data:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; style-src 'self'"
 )
-# Swagger UI styles its elements inline.
-SWAGGER_POLICY = f"{_POLICY} 'unsafe-inline'"
+INLINE_STYLE_POLICY = f"{_POLICY} 'unsafe-inline'"
 
-_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "private, no-cache"}
+_NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 
 
 def page(template: str, policy: str = _POLICY, **values: Any) -> Response:
+    """It is never stored, so that Back shows the registry as it is now."""
     html = _templates().get_template(template).render(values)
-    return HTMLResponse(html, headers={**_HEADERS, "Content-Security-Policy": policy})
+    headers = {**_NO_SNIFFING, "Cache-Control": "no-store", "Content-Security-Policy": policy}
+    return HTMLResponse(html, headers=headers)
 
 
 async def static_file(name: str, scope: Scope) -> Response:
     response = await _static_files().get_response(name, scope)
-    response.headers.update(_HEADERS)
+    response.headers.update({**_NO_SNIFFING, "Cache-Control": "private, no-cache"})
     return response
 
 
@@ -41,15 +43,20 @@ def _templates() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
-        loader=FileSystemLoader(HERE / "templates"),
+        loader=FileSystemLoader([HERE / "templates", HERE / "static"]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": describe.number, "count": describe.count}
-    # Links are relative, so that they hold under a proxy's prefix. A deeper page sets its own.
-    environment.globals["root"] = "./"
+    environment.filters |= {
+        "number": describe.number,
+        "count": describe.count,
+        "percent": "{:.0%}".format,
+        "worded": worded,
+    }
+    # Links are relative, so that they hold under a proxy's prefix. A deeper page sets its own root.
+    environment.globals |= {"root": "./", "controls": controls, "label_of": label_of}
     return environment
 
 
