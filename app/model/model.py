@@ -75,6 +75,7 @@ class Model:
     diagnostics: Diagnostics
     never_negative: bool = False  # whether no training target was
     background: Background | None = None  # training rows: only the API key may learn of them
+    fingerprint: Array | None = None  # of the training rows, for an update to carry on
 
     @cached_property
     def decision_function(self) -> DecisionFunction:

@@ -11,7 +11,8 @@ from app.registry.format import UnknownFormat
 from app.registry.schema import CODEC, PARTS
 
 STORED_PARTS = (
-    "encoder targets input_map function link loss intervals statistics never_negative background"
+    "encoder targets input_map function link loss intervals statistics never_negative background "
+    "fingerprint"
 )
 STORED_KEYS = {
     "Cycle": "cycle period step harmonics",

@@ -19,6 +19,7 @@ PARTS = (
     "statistics",
     "never_negative",
     "background",
+    "fingerprint",
 )
 
 

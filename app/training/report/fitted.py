@@ -18,7 +18,7 @@ from app.tables.encoding.encoder import Encoder
 from app.training.data.training_data import TrainingData, as_option
 
 # Options that a candidate resolves, or that do not describe the model.
-NOT_COPIED = {"name", "source", "kernel", "gamma", "degree", "coef0", "nu"}
+NOT_COPIED = {"name", "tags", "source", "kernel", "gamma", "degree", "coef0", "nu"}
 
 
 @dataclass(frozen=True)
