@@ -19,8 +19,10 @@ from app.learning.links.classification import Softmax
 from app.learning.links.regression import Identity
 from app.learning.losses import Loss
 from app.learning.solvers.linear.qr import SufficientStatistics
+from app.model.contributions import Explainer
 from app.model.outputs import Output, OutputOptions, applicable
 from app.model.record import Diagnostics, FitRecord
+from app.model.reference import Reference
 from app.tables.encoding.encoder import Encoded, Encoder
 from app.tables.encoding.targets import Targets
 from app.tables.table import Table
@@ -45,12 +47,34 @@ class Scored:
         """The position of each row's class."""
         threshold, values = self.options.threshold, self.values
         chosen: Array = values.argmax(axis=1) if threshold is None else values[:, 1] >= threshold
-        return chosen
+        return chosen.astype(np.intp, copy=False)
 
     @property
     def unusual(self) -> Array:
         found = self.encoded.unusual
         return np.zeros(len(self.scores), bool) if found is None else found
+
+    @property
+    def base(self) -> Array:
+        """(n, targets). A classifier's is that of each row's class."""
+        base = self.model.explainer.base
+        if self.model.targets.classes is None:
+            return np.tile(base, (len(self.values), 1))
+        return base[self.chosen, None]
+
+    @property
+    def contributions(self) -> Array:
+        """(n, columns, targets). A classifier's are to the probability of each row's class."""
+        explain = self.model.explainer.contributions
+        chosen = None if self.model.targets.classes is None else self.chosen
+        found = np.concatenate(
+            [
+                explain(Features(*X), self.values[rows], None if chosen is None else chosen[rows])
+                for rows, *X in self.encoded.blocks()
+            ]
+        )
+        _least(found)
+        return found
 
 
 @dataclass(slots=True)
@@ -90,17 +114,31 @@ class Model:
         return isinstance(self.link, Softmax)
 
     @cached_property
+    def reference(self) -> Reference:
+        return Reference(self)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.reference)
+
+    @property
+    def can_explain(self) -> bool:
+        return self.explainer.refusal is None
+
+    @cached_property
     def _plain(self) -> list[Output]:
         return applicable(self, NO_OPTIONS)
 
     def work(self, n_rows: int, options: OutputOptions) -> int:
         """About how many arithmetic operations a request takes. Refuses one past the limit."""
-        return n_rows * self.work_per_row
+        return self.explainer.work(n_rows) if options.explain else n_rows * self.work_per_row
 
     @np.errstate(all="ignore")  # overflow is caught in the results
     def predict(self, table: Table, options: OutputOptions = NO_OPTIONS) -> Prediction:
         outputs = applicable(self, options) if options.are_given else self._plain
-        encoded = self.encoder.encode(table, shortcut=True)
+        if options.explain:
+            self.explainer.work(table.n_rows)
+        encoded = self.encoder.encode(table, shortcut=not options.explain)
         warnings = table.notices + encoded.notices
         if encoded.is_large:
             blocks = [self._score(*block, encoded.unknown, options) for block in encoded.blocks()]

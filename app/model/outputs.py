@@ -6,6 +6,7 @@ the options and starts without NumPy, so this module uses only the methods of ar
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -76,6 +77,7 @@ class Output:
     compute: Callable[[Scored], Any]  # an array of that shape, or a list of labels
     labels_key: str | None = None  # under which a JSON reply lists the labels of its last axis
     as_json: Callable[[Model, Any], Any] = lambda _model, values: values
+    bulk: Callable[[Model], int] = lambda _: 1  # the memory of one value, over a plain number's
 
 
 def applicable(model: Model, options: OutputOptions) -> list[Output]:
@@ -95,8 +97,9 @@ def applicable(model: Model, options: OutputOptions) -> list[Output]:
 
 
 def width(model: Model, options: OutputOptions) -> int:
-    """How many values a reply holds for each row."""
-    return sum(math.prod(map(len, o.axes(model, options))) for o in applicable(model, options))
+    """How many values a reply holds for each row, counted in plain numbers."""
+    outputs = applicable(model, options)
+    return sum(o.bulk(model) * math.prod(map(len, o.axes(model, options))) for o in outputs)
 
 
 def _targets(model: Model, _: OutputOptions) -> Axes:
@@ -118,6 +121,16 @@ def _predictions(scored: Scored) -> Any:
     if classes is None:
         return _flat(scored.values)
     return [classes[index] for index in scored.chosen.tolist()]
+
+
+def _by_column(model: Model, contributions: Any) -> list[dict[str, Any]]:
+    return [dict(zip(model.encoder.kinds, row, strict=True)) for row in contributions.tolist()]
+
+
+def _bulk_with_a_name(model: Model) -> int:
+    """An entry of a map in Python, and then its name as text, twice."""
+    names = model.encoder.kinds
+    return 4 + len(json.dumps([*names])) // (16 * max(len(names), 1))
 
 
 OUTPUTS = [
@@ -175,6 +188,28 @@ OUTPUTS = [
         lambda _, options: options.unusual,
         lambda _model, _options: [],
         lambda scored: scored.unusual,
+    ),
+    Output(
+        "base",
+        "base",
+        "The mean prediction of the training rows, from which `contributions` count; a list for "
+        "several targets. For a classifier, per row, the mean probability of its predicted class.",
+        float | list[float],
+        lambda _, options: options.explain,
+        _targets,
+        lambda scored: _flat(scored.base),
+        as_json=lambda model, base: base if model.targets.classes else base[0].tolist(),
+    ),
+    Output(
+        "contributions",
+        "contribution",
+        "Per row, what each column adds to `base`; for several targets, a list.",
+        list[dict[str, float]] | list[dict[str, list[float]]],
+        lambda _, options: options.explain,
+        lambda model, options: [[*model.encoder.kinds], *_targets(model, options)],
+        lambda scored: _flat(scored.contributions),
+        as_json=_by_column,
+        bulk=_bulk_with_a_name,
     ),
     Output(
         "probabilities",

@@ -5,7 +5,7 @@ uniform u and its weight w, and the lowest keys stay. Blocks are drawn from apar
 never missed, and a small table is kept whole.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -38,6 +38,11 @@ class Background:
             sparse = np.column_stack([*entries.coords, entries.data])
         return cls(np.ascontiguousarray(X.dense), sparse, weights, mean)
 
+    @staticmethod
+    def of_rows(rows: Rows, seed: int) -> "Background":
+        sampler = Sampler.of(rows, float(rows.w.sum()), seed)
+        return sampler.background(sampler.draw(rows))
+
     def __len__(self) -> int:
         return len(self.weights)
 
@@ -61,8 +66,7 @@ class Background:
         """For a model that has also learned from these rows."""
         own, added = float(self.weights.sum()), float(rows.w.sum())
         seed = int(np.float64(own).view(np.uint64))  # another at each update
-        sampler = replace(Sampler.of(rows, added, seed), is_keyed=False)
-        new = sampler.background(sampler.draw(rows))
+        new = self.of_rows(rows, seed)
         X, w = Features.stack([self.X, new.X]), np.append(self.weights, new.weights)
         mean = self.mean + (new.mean - self.mean) * (added / (own + added))
         return _of_lowest(X, w, scramble(np.arange(len(w)), seed + 1) / w, mean, own + added)

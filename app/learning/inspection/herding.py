@@ -1,0 +1,37 @@
+"""A few rows that stand for a sample far better than as many random ones do."""
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.data.features import Features
+
+PREDICTIONS_SHARE = 0.3  # how much their mean counts, beside the spread of the features
+
+
+def herded(X: Features, weights: Array, predictions: Array, size: int) -> tuple[Array, Array]:
+    """At most `size` of the rows, and their weights. Both sets of weights add up to 1.
+
+    Kernel herding: each row in turn is the one that most lowers the energy distance to the whole
+    sample, and the gaps between their means.
+    """
+    if size >= len(X):
+        return np.arange(len(X)), weights
+    products = Features(_standardised(X.dense), X.sparse).row_gram()
+    squares = np.diag(products)
+    distances = np.sqrt(np.maximum(squares + squares[:, None] - 2 * products, 0))
+    scaled, typical = _standardised(predictions), distances.mean() or 1.0
+    alike = 2 * products / typical**2 - distances / typical
+    alike += PREDICTIONS_SHARE / scaled.shape[1] * scaled @ scaled.T
+    target, lack, counts = weights @ alike, -np.diag(alike) / 2, np.zeros(len(X))
+    for _ in range(size):
+        lack += target
+        counts[row := lack.argmax()] += 1
+        lack -= alike[row]
+    return np.flatnonzero(counts), counts[counts > 0] / size
+
+
+def _standardised(values: Array) -> Array:
+    shifted = values - values[0]
+    deviation = shifted.std(axis=0)
+    scaled: Array = (shifted - shifted.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
+    return scaled

@@ -1,0 +1,211 @@
+"""Partial dependence: the mean prediction when one column is set to each of some values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.errors import Invalid, Notice
+from app.learning.arrays import Array
+from app.learning.data.features import Features
+from app.model.model import Model
+from app.model.outputs import Numbers
+from app.model.record import Label
+from app.model.reference import Reference
+from app.tables.encoding.ngrams import count_ngrams
+from app.tables.encoding.text import TextEncoder
+from app.tables.parsing.dates import DAY
+
+QUANTILES = np.linspace(0, 1, 21)
+MOST_LEVELS, MOST_FRAGMENTS = 50, 20
+# In operations. The background shrinks to meet the first; past the second, columns are left out.
+USUAL_WORK, MOST_WORK = 5 * 10**9, 5 * 10**10
+FEWEST_ROWS, COLUMN_OVERHEAD, TERM_WORK = 32, 5_000_000, 20
+
+Entry = dict[str, Any]  # a column, as the encoder describes it
+
+
+class ColumnEffect(BaseModel):
+    name: str
+    type: str
+    values: list[Label | None] = Field(
+        description="Quantiles of a number or date, the commonest levels, or fragments of text."
+    )
+    predictions: Numbers = Field(
+        description="At each value: a number, a list by target, or the probability of each class."
+    )
+    empty: float | list[float] | None = Field(
+        None, description="The same for an empty cell: of text, or where the sample has one."
+    )
+
+
+class Effects(BaseModel):
+    targets: list[str]
+    classes: list[Label] | None
+    columns: list[ColumnEffect]
+    warnings: list[Notice]
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """A column's values, and for each a row that holds it. One more row may hold an empty cell."""
+
+    values: list[Any]
+    rows: Features
+
+
+def has_effects(model: Model) -> bool:
+    is_labels_only = model.targets.classes and not model.has_probabilities
+    return bool(model.reference.n_rows) and not is_labels_only
+
+
+@np.errstate(all="ignore")
+def effects_of(model: Model, names: Sequence[str] | None = None) -> Effects:
+    """Of the columns of these names, or of all."""
+    if not has_effects(model):
+        raise Invalid(
+            "Effects need a sample of the training rows and a classifier's probabilities, and "
+            "this model was stored without them. Fit it again."
+        )
+    reference, entries = model.reference, model.encoder.describe()
+    position = {entry["name"]: index for index, entry in enumerate(entries)}
+    asked = list(position if names is None else names)
+    work = len(QUANTILES) * (
+        reference.mixture_work + TERM_WORK * len(entries) * reference.n_outputs
+    )
+    least = COLUMN_OVERHEAD + work * (1 if reference.is_linear else FEWEST_ROWS)
+    shown, warnings = _most_relevant(model, asked, max(MOST_WORK // least, 1))
+    mixer = reference.mixer(max(USUAL_WORK // (work * max(len(shown), 1)), FEWEST_ROWS))
+
+    columns = []
+    for name in shown:
+        entry = entries[position[name]]
+        grid = _GRIDS[entry["type"]](reference, entry)
+        own, is_this = np.arange(len(grid.rows)), np.arange(len(entries)) == position[name]
+        means = mixer.averaged(grid.rows, own, np.tile(is_this, (len(own), 1)))
+        means, empty = np.split(means[:, 0] if means.shape[1] == 1 else means, [len(grid.values)])
+        order = np.arange(len(means))
+        if entry["type"] == "text":
+            order = (means if means.ndim == 1 else means[:, -1]).argsort()
+        columns.append(
+            ColumnEffect(
+                name=name,
+                type=entry["type"],
+                values=[grid.values[index] for index in order],
+                predictions=means[order].tolist(),
+                empty=empty[0].tolist() if len(empty) else None,
+            )
+        )
+    targets = model.targets
+    return Effects(
+        targets=targets.names, classes=targets.classes, columns=columns, warnings=warnings
+    )
+
+
+def _most_relevant(model: Model, names: list[str], most: int) -> tuple[list[str], list[Notice]]:
+    if len(names) <= most:
+        return names, []
+    relevance = model.record.relevance or {}
+    kept = set(sorted(names, key=lambda name: -relevance.get(name, 0))[:most])
+    message = (
+        f"Only the {'most relevant' if relevance else 'first'} {most:,} of the {len(names):,} "
+        "columns are shown, since all would take too long."
+    )
+    return [name for name in names if name in kept], [Notice("columns_left_out", message)]
+
+
+def _at_quantiles(reference: Reference, entry: Entry) -> _Grid:
+    """Real rows lend their features, so a date brings its own weekday and season."""
+    sample = reference.sample
+    values = sample.dense[:, entry["features"][0]]
+    is_empty = (values == entry.get("mean")) & bool(entry.get("missing"))
+    if entry["type"] == "number" and len(entry["features"]) > 1:
+        is_empty = sample.dense[:, entry["features"][1]] > 0.5
+    rows = np.flatnonzero(~is_empty)
+    if len(rows):
+        rows = rows[values[rows].argsort()]
+        reached = sample.weights[rows].cumsum()
+        rows = rows[np.searchsorted(reached[:-1], (QUANTILES - 1e-9) * reached[-1])]
+        rows = rows[np.unique(values[rows], return_index=True)[1]]
+    shown = _as_dates(values[rows], entry) if entry["type"] == "date" else values[rows].tolist()
+    return _Grid(shown, sample.X[np.append(rows, np.flatnonzero(is_empty)[:1])])
+
+
+def _as_dates(days: Array, entry: Entry) -> list[str]:
+    moments = np.rint(days * DAY * 1000).astype(np.int64).astype("datetime64[ms]")
+    units: Any = ("s", "ms") if entry["time_of_day"] else ("D", "s", "ms")
+    unit = next(u for u in units if (moments.astype(f"datetime64[{u}]") == moments).all())
+    texts: list[str] = np.datetime_as_string(moments, unit).tolist()
+    return [text.partition("T")[2] for text in texts] if entry["time_of_day"] else texts
+
+
+def _truths(reference: Reference, entry: Entry) -> _Grid:
+    rows = reference.as_features(np.zeros((2, reference.model.encoder.n_dense)))
+    rows.dense[1, entry["features"]] = 1
+    return _Grid([False, True], rows)
+
+
+def _levels(reference: Reference, entry: Entry) -> _Grid:
+    common = np.sort(np.argsort(np.negative(entry["frequencies"]), kind="stable")[:MOST_LEVELS])
+    own = np.arange(len(entry["levels"])) == common[:, None]
+    return _Grid([entry["levels"][level] for level in common], _holding(reference, entry, own))
+
+
+def _fragments(reference: Reference, entry: Entry) -> _Grid:
+    """Each is the whole of the cell, so that `/predict` can repeat it."""
+    parts = reference.model.encoder.parts
+    encoder = next(part for part in parts if entry["name"] in part.columns)
+    assert isinstance(encoder, TextEncoder)
+    telling = (encoder.ngrams[index].strip() for index in _telling(reference, entry))
+    texts = list(dict.fromkeys(telling))
+    counts = count_ngrams([*texts, ""], encoder.shortest, encoder.longest)
+    own = encoder.weigh(counts) if texts else np.zeros((1, len(encoder.ngrams)))
+    return _Grid(texts, _holding(reference, entry, own))
+
+
+def _telling(reference: Reference, entry: Entry) -> list[int]:
+    """The n-grams that best account for what the text does to the sample's predictions.
+
+    Each is taken out of what is left to explain, so that the pieces of one word count once.
+    """
+    sample = reference.sample
+    X, root = sample.X, np.sqrt(sample.weights / sample.weights.sum())[:, None]
+    own = np.subtract(entry["features"], X.dense.shape[1])
+    blank = X.sparse.copy()
+    blank.data[np.isin(blank.indices, own)] = 0
+    left = root * (reference.predict(X) - reference.predict(Features(X.dense, blank)))
+    present = (X.sparse[:, own] > 0).multiply(root).tocsc()
+    shares = present.power(2).sum(axis=0)
+    is_legible = np.array([len(ngram.strip()) > 2 for ngram in entry["ngrams"]])
+    is_open = (shares > 0) & (shares < 1 - 1e-9)
+    is_open &= is_legible if (is_open & is_legible).any() else True
+    chosen, spanned = list[int](), root
+    while len(chosen) < MOST_FRAGMENTS and is_open.any():
+        basis = np.linalg.qr(spanned)[0]
+        left -= basis @ (basis.T @ left)
+        gains = np.square(present.T @ left).sum(axis=1) / (shares * (1 - shares))
+        chosen.append(int(np.where(is_open, gains, -1).argmax()))
+        is_open[chosen[-1]] = False
+        spanned = np.hstack([spanned, present[:, chosen[-1:]].toarray()])
+    return chosen
+
+
+def _holding(reference: Reference, entry: Entry, own: Any) -> Features:
+    """Rows with these values of a column's sparse features."""
+    from scipy.sparse import coo_array, csr_array
+
+    encoder, found = reference.model.encoder, coo_array(own, dtype=float)
+    places = found.row, np.subtract(entry["features"], encoder.n_dense)[found.col]
+    shape = found.shape[0], encoder.n_features - encoder.n_dense
+    return Features(np.zeros((shape[0], encoder.n_dense)), csr_array((found.data, places), shape))
+
+
+_GRIDS: dict[str, Callable[[Reference, Entry], _Grid]] = {
+    "number": _at_quantiles,
+    "date": _at_quantiles,
+    "boolean": _truths,
+    "category": _levels,
+    "text": _fragments,
+}
