@@ -63,8 +63,8 @@ class Explainer:
         """By output: the mean prediction of the background."""
         return self._shapley.base
 
-    def contributions(self, X: Features, predictions: Array, chosen: Array | None) -> Array:
-        """(n, columns, outputs); or, of the output that is `chosen` for each row, (n, columns, 1)."""
+    def __call__(self, X: Features, predictions: Array, chosen: Array | None) -> Array:
+        """(n, columns, outputs); or only of the output that is `chosen` for each row."""
         mixer = self._mixer
         if self.reference.is_linear:
             assert isinstance(mixer, TermMixer)

@@ -72,9 +72,8 @@ def effects_of(model: Model, names: Sequence[str] | None = None) -> Effects:
     reference, entries = model.reference, model.encoder.describe()
     position = {entry["name"]: index for index, entry in enumerate(entries)}
     asked = list(position if names is None else names)
-    work = len(QUANTILES) * (
-        reference.mixture_work + TERM_WORK * len(entries) * reference.n_outputs
-    )
+    per_mixture = reference.mixture_work + TERM_WORK * len(entries) * reference.n_outputs
+    work = len(QUANTILES) * per_mixture
     least = COLUMN_OVERHEAD + work * (1 if reference.is_linear else FEWEST_ROWS)
     shown, warnings = _most_relevant(model, asked, max(MOST_WORK // least, 1))
     mixer = reference.mixer(max(USUAL_WORK // (work * max(len(shown), 1)), FEWEST_ROWS))

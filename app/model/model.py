@@ -1,5 +1,6 @@
 """A fitted model: cells ─ encoder ─▶ features ─ input map ─▶ z ─ function ─▶ score ─ link."""
 
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,8 +47,8 @@ class Scored:
     def chosen(self) -> Array:
         """The position of each row's class."""
         threshold, values = self.options.threshold, self.values
-        chosen: Array = values.argmax(axis=1) if threshold is None else values[:, 1] >= threshold
-        return chosen.astype(np.intp, copy=False)
+        chosen: Array = values.argmax(1) if threshold is None else 1 * (values[:, 1] >= threshold)
+        return chosen
 
     @property
     def unusual(self) -> Array:
@@ -65,14 +66,11 @@ class Scored:
     @property
     def contributions(self) -> Array:
         """(n, columns, targets). A classifier's are to the probability of each row's class."""
-        explain = self.model.explainer.contributions
-        chosen = None if self.model.targets.classes is None else self.chosen
-        found = np.concatenate(
-            [
-                explain(Features(*X), self.values[rows], None if chosen is None else chosen[rows])
-                for rows, *X in self.encoded.blocks()
-            ]
-        )
+        explainer, blocks = self.model.explainer, []
+        for rows, dense, sparse in self.encoded.blocks():
+            chosen = None if self.model.targets.classes is None else self.chosen[rows]
+            blocks.append(explainer(Features(dense, sparse), self.values[rows], chosen))
+        found = np.concatenate(blocks)
         _least(found)
         return found
 
@@ -115,7 +113,7 @@ class Model:
 
     @cached_property
     def reference(self) -> Reference:
-        return Reference(self)
+        return Reference(weakref.proxy(self))  # A cycle would outlive its place in the cache.
 
     @cached_property
     def explainer(self) -> Explainer:

@@ -62,9 +62,8 @@ class Reference:
         work = function.work_per_row
         if isinstance(function, KernelFunction | LocalFunction):  # Outputs share kernel values.
             work = function.outputs(slice(1)).work_per_row + work // 50
-        return (
-            linking + work + FEATURE_WORK * (model.encoder.n_features + function.is_linear * work)
-        )
+        n_features = model.encoder.n_features + function.is_linear * len(function.coefficients)
+        return linking + work + FEATURE_WORK * n_features
 
     @cached_property
     def sample(self) -> Background:
