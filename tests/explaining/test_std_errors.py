@@ -90,5 +90,5 @@ def test_nist_certifies_them(client, shared_data, name):
     if (certified["degree"] or 1) > 1:
         options |= {"basis": "polynomial", "basis_degree": certified["degree"]}
     found = std_errors(client, fit(client, table.to_dict("list"), y, alpha=0, **options))
-    expected = list(map(float, certified["STDKEY"].values()))
+    expected = list(map(float, certified["std_errors"].values()))
     assert found[-len(expected) :] == approx(expected, rel=1e-6 if name == "Filip" else 1e-9, abs=0)
