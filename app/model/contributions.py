@@ -1,6 +1,6 @@
 """How much each column of a row adds to its prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -104,9 +104,10 @@ class Explainer:
     @cached_property
     def _quick_mixer(self) -> FeatureMixer | None:
         """For estimates only, and only if the model's coefficients do not cancel too finely."""
-        if not self._plan.n_pairs or not (quick := self.reference.in_single_precision(self._mixer)):
+        predict = self.reference.in_single_precision() if self._plan.n_pairs else None
+        if predict is None or not isinstance(self._mixer, FeatureMixer):
             return None
-        some = slice(256)
+        quick, some = replace(self._mixer, predict=predict), slice(256)
         is_close = self._is_close(quick, quick.background[some], self._shapley.starts[some])
         return quick if is_close else None
 

@@ -20,6 +20,7 @@ from app.tables.parsing.dates import DAY
 
 QUANTILES = np.linspace(0, 1, 21)
 MOST_LEVELS, MOST_FRAGMENTS = 50, 20
+LEAST_GAIN = 1e-3  # of a fragment, beside that of the most telling
 # In operations. The background shrinks to meet the first; past the second, columns are left out.
 USUAL_WORK, MOST_WORK = 5 * 10**9, 5 * 10**10
 FEWEST_ROWS, COLUMN_OVERHEAD, TERM_WORK = 32, 5_000_000, 20
@@ -177,16 +178,17 @@ def _telling(reference: Reference, entry: Entry) -> list[int]:
     left = root * (reference.predict(X) - reference.predict(Features(X.dense, blank)))
     present = (X.sparse[:, own] > 0).multiply(root).tocsc()
     shares = present.power(2).sum(axis=0)
-    is_legible = np.array([len(ngram.strip()) > 2 for ngram in entry["ngrams"]])
-    is_open = (shares > 0) & (shares < 1 - 1e-9)
-    is_open &= is_legible if (is_open & is_legible).any() else True
-    chosen, spanned = list[int](), root
-    while len(chosen) < MOST_FRAGMENTS and is_open.any():
+    lengths = np.array([len(ngram.strip()) for ngram in entry["ngrams"]])  # long ones read better
+    merits = np.where((shares > 0) & (shares < 1 - 1e-9), lengths / (shares * (1 - shares)), 0)
+    chosen, spanned, least = list[int](), root, 0.0
+    while len(chosen) < MOST_FRAGMENTS:
         basis = np.linalg.qr(spanned)[0]
         left -= basis @ (basis.T @ left)
-        gains = np.square(present.T @ left).sum(axis=1) / (shares * (1 - shares))
-        chosen.append(int(np.where(is_open, gains, -1).argmax()))
-        is_open[chosen[-1]] = False
+        gains = merits * np.square(present.T @ left).sum(axis=1)
+        if gains.max() <= least:
+            break
+        chosen.append(int(gains.argmax()))
+        least = max(least, LEAST_GAIN * gains.max())
         spanned = np.hstack([spanned, present[:, chosen[-1:]].toarray()])
     return chosen
 

@@ -11,12 +11,14 @@ import numpy as np
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
+from app.learning.functions.base import DecisionFunction
 from app.learning.functions.kernel import KernelFunction
 from app.learning.functions.local import LocalFunction
+from app.learning.input_maps.base import InputMap
 from app.learning.input_maps.scale import Scale
 from app.learning.inspection.background import MOST_ROWS, Background
 from app.learning.inspection.herding import herded
-from app.learning.inspection.mixtures import FeatureMixer, Mixer, TermMixer
+from app.learning.inspection.mixtures import FeatureMixer, Mixer, Predict, TermMixer
 from app.learning.links.regression import Identity
 
 if TYPE_CHECKING:
@@ -114,9 +116,9 @@ class Reference:
         level = model.function(self.as_features(origin[None, : encoder.n_dense]))[0]
         return TermMixer(*shared, model.function.coefficients, origin, level, model.link)
 
-    def in_single_precision(self, mixer: Mixer) -> FeatureMixer | None:
-        """The same mixer with kernel values in float32, which takes a third of the time."""
-        model, function = self.model, self.model.function
+    def in_single_precision(self) -> Predict | None:
+        """`predict` with kernel values in float32, which takes a third of the time."""
+        input_map, function, link = self.model.input_map, self.model.function, self.model.link
         if not isinstance(function, KernelFunction | LocalFunction):
             return None
         quick = replace(
@@ -124,13 +126,8 @@ class Reference:
             coefficients=function.coefficients.astype(np.float32),
             centres=function.centres.astype(np.float32, copy=False),
         )
-
-        def predict(X: Features) -> Array:
-            Z = Features(model.input_map(X).dense.astype(np.float32))
-            return model.link(quick(Z))
-
-        assert isinstance(mixer, FeatureMixer)
-        return replace(mixer, predict=predict)
+        decide = DecisionFunction(InputMap(), quick)
+        return lambda X: link(decide(Features(input_map(X).dense.astype(np.float32))))
 
     def as_features(self, first: Array) -> Features:
         """From the first features of some rows, as the encoder lays them out. The others are 0."""

@@ -42,8 +42,9 @@ def test_each_point_is_a_mean_of_predictions(client, y, options):
 
 def test_the_values_are_quantiles_levels_and_telling_fragments(client):
     found = effects(client, fit_table(client, TABLE, Y))
-    sizes = np.quantile(TABLE["size"].dropna(), np.linspace(0, 1, 21), method="inverted_cdf")
-    assert found["size"]["values"] == approx(sizes)
+    sizes = np.sort(TABLE["size"].dropna())
+    ranks = np.maximum(np.ceil(np.arange(21) * len(sizes) / 20), 1).astype(int)
+    assert found["size"]["values"] == sizes[ranks - 1].tolist()
     days = found["day"]["values"]
     assert days == sorted(days) and (days[0], days[-1]) == (TABLE.day.min(), TABLE.day.max())
     assert found["shop"]["values"] == ["east", "north", "west"]

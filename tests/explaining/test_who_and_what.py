@@ -47,7 +47,7 @@ def test_the_predict_key_learns_nothing_of_the_training_rows(keyed):
         ("targets:1", True, False),
         ("updated:2", True, False),
         ("absolute:1", True, False),
-        ("matrix:1", True, False),
+        ("matrix:1", False, False),
         ("kernel-targets:1", True, True),
         ("nystrom:1", True, True),
         ("log-kernel:1", True, True),
