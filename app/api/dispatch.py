@@ -1,71 +1,123 @@
 """Answers a request for predictions where that is quickest without holding up other requests.
 
-Parsing and writing JSON hold the GIL, so a thread only serves where those are brief.
+That is the event loop for about a millisecond's work, a thread for some more, and otherwise a
+worker. Parsing and writing JSON hold the GIL, so a thread only serves where those are brief.
 """
 
 import asyncio
 import secrets
-from collections.abc import Iterator
+from collections.abc import Awaitable
+from contextlib import suppress
 from io import BytesIO
-from typing import IO
+from typing import Any, Literal
 
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
+from app.api.http.access import predicts_only
 from app.api.http.disconnects import while_connected
+from app.api.http.files import file_reply
 from app.api.http.responses import PlainReply
 from app.api.state import ServerState, state_of
 from app.model.model import Model
+from app.registry.store import StoredModel
 from app.requests.payload import TEXT_FORMATS
 from app.serving.memory import n_values
-from app.serving.request import Answer, PredictRequest, answer_in_worker
+from app.serving.request import Answer, ParsedRequest, PredictRequest, answer_in_worker
 from app.system.files import discard
-from app.tables.table import Dataset
+from app.tables.table import Dataset, NeedsReading
 
-INLINE_BYTES = 16 * 2**10
-INLINE_FLOPS, INLINE_VALUES = 2e6, 5_000
+# The event loop reads any cells of a body up to the first size, and plain ones up to the second.
+ANY_CELLS_BYTES, INLINE_BYTES, THREAD_BYTES = 16 * 2**10, 256 * 2**10, 2**20
+INLINE_FLOPS, INLINE_VALUES = 1e7, 20_000
 THREAD_FLOPS, THREAD_VALUES = 2e9, 100_000
 # Up to this many rows times features, encoding takes little memory whatever the cells hold.
 FEATURES, THREAD_ENCODING_BYTES = 250_000, 16 * 2**20
-FEW_OUTPUTS = 50
-REPLY_CHUNK_BYTES = 2**20
+FEW_SCORES = 100
+
+Parsed = ParsedRequest[Any]
+Reply = tuple[Answer, bytes]
 
 
 async def respond(request: Request, task: PredictRequest) -> Response:
-    server, payload = state_of(request), task.payload
+    server, content = state_of(request), task.payload.content
     server.note_prediction()
-    content = payload.content
-    inline = payload.format == "json" and isinstance(content, bytes) and len(content) < INLINE_BYTES
-    if inline:
-        parsed = task.read(None)
-    elif payload.format in TEXT_FORMATS and await asyncio.to_thread(payload.is_small):
-        async with server.computing:
-            parsed = await asyncio.to_thread(task.read, None)
-    else:
+    reply = parsed = None
+    if isinstance(content, bytes) and task.payload.format in TEXT_FORMATS:
+        if len(content) <= INLINE_BYTES and (parsed := task.read_plain()):
+            stored = await _model_for(request, parsed)
+            if _place(stored.model, parsed) == "loop":
+                is_small = len(content) < ANY_CELLS_BYTES and _is_narrow(stored.model, parsed)
+                reply = (_answer if is_small else _answer_if_plain)(task, parsed, stored)
+        reply = reply or await _from_thread(request, task, parsed)
+    if reply is None:
         return await while_connected(request, _from_worker(request, task))
-
-    stored, rows, body = await server.models.get(parsed.ref), parsed.rows, BytesIO()
-    assert isinstance(rows, Dataset)
-    model, n_rows = stored.model, rows.X.n_rows
-    flops, is_narrow = n_rows * model.work_per_row, n_rows * model.encoder.n_features <= FEATURES
-    # The reply for one row of a few outputs is small, and counting it would show in its time.
-    is_tiny = n_rows == 1 and model.function.n_outputs <= FEW_OUTPUTS
-    values = 1 if is_tiny else n_values(model, parsed.outputs, rows, not parsed.streams)
-    answer = None
-    if inline and is_narrow and flops <= INLINE_FLOPS and values <= INLINE_VALUES:
-        answer = task.answer(parsed, stored, rows, body)
-    elif flops <= THREAD_FLOPS and values <= THREAD_VALUES:
-        async with server.computing:
-            if is_narrow or await asyncio.to_thread(_is_small_encoded, model, rows):
-                answer = await asyncio.to_thread(task.answer, parsed, stored, rows, body)
-    if answer is None:
-        return await while_connected(request, _from_worker(request, task))
-    _record(server, request, answer)
-    return PlainReply(body.getvalue(), answer.headers)
+    _record(server, request, reply[0])
+    return PlainReply(reply[1], reply[0].headers)
 
 
-def _is_small_encoded(model: Model, rows: Dataset) -> bool:
-    return model.encoder.encoding_bytes(rows.X) <= THREAD_ENCODING_BYTES
+def _model_for(request: Request, parsed: Parsed) -> Awaitable[StoredModel]:
+    if parsed.outputs.explain:
+        parsed.outputs.require_api_key(predicts_only(request.scope))
+    return state_of(request).models.get(parsed.ref)
+
+
+def _rows(parsed: Parsed) -> Dataset:
+    assert isinstance(parsed.rows, Dataset)  # Only a worker reads in parts.
+    return parsed.rows
+
+
+def _place(model: Model, parsed: Parsed) -> Literal["loop", "thread", "worker"]:
+    rows, outputs = _rows(parsed), parsed.outputs
+    n_rows = rows.X.n_rows
+    flops = model.work(n_rows, outputs)
+    # The reply for a few scores is small, and counting it would show in its time.
+    is_tiny = n_rows * model.function.n_outputs <= FEW_SCORES and not outputs.explain
+    values = 1 if is_tiny else n_values(model, outputs, rows, not parsed.streams)
+    if flops <= INLINE_FLOPS and values <= INLINE_VALUES and not outputs.explain:
+        return "loop"
+    return "thread" if flops <= THREAD_FLOPS and values <= THREAD_VALUES else "worker"
+
+
+def _is_narrow(model: Model, parsed: Parsed) -> bool:
+    return _rows(parsed).X.n_rows * model.encoder.n_features <= FEATURES
+
+
+def _answer(task: PredictRequest, parsed: Parsed, stored: StoredModel) -> Reply:
+    body = BytesIO()
+    return task.answer(parsed, stored, _rows(parsed), body), body.getvalue()
+
+
+def _answer_if_plain(task: PredictRequest, parsed: Parsed, stored: StoredModel) -> Reply | None:
+    """Cells that need no reading take little time and memory."""
+    with suppress(NeedsReading), _rows(parsed).hurried():
+        return _answer(task, parsed, stored)
+    return None
+
+
+def _answer_if_small(task: PredictRequest, parsed: Parsed, stored: StoredModel) -> Reply | None:
+    if _is_narrow(stored.model, parsed):
+        return _answer(task, parsed, stored)
+    if reply := _answer_if_plain(task, parsed, stored):
+        return reply
+    is_small = stored.model.encoder.encoding_bytes(_rows(parsed).X) <= THREAD_ENCODING_BYTES
+    return _answer(task, parsed, stored) if is_small else None
+
+
+def _read_if_small(task: PredictRequest) -> Parsed | None:
+    return task.read_plain() or (task.read(None) if task.payload.is_small() else None)
+
+
+async def _from_thread(
+    request: Request, task: PredictRequest, parsed: Parsed | None
+) -> Reply | None:
+    async with state_of(request).computing:  # Throughout, so that few bodies lie parsed at once.
+        if (parsed := parsed or await asyncio.to_thread(_read_if_small, task)) is None:
+            return None
+        stored = await _model_for(request, parsed)
+        if _place(stored.model, parsed) == "worker":
+            return None
+        return await asyncio.to_thread(_answer_if_small, task, parsed, stored)
 
 
 def _record(server: ServerState, request: Request, answer: Answer) -> None:
@@ -76,20 +128,13 @@ def _record(server: ServerState, request: Request, answer: Answer) -> None:
 async def _from_worker(request: Request, task: PredictRequest) -> Response:
     """The reply is spooled whole before it is sent, so that a bad last row is still a 422."""
     server = state_of(request)
-    path = server.spool.path / secrets.token_hex(8)
+    root, path = server.registry.root, server.spool.path / secrets.token_hex(8)
     try:
         answer = await server.run_batch(
-            task.payload, answer_in_worker, task, server.registry.root, path
+            task.payload, answer_in_worker, task, root, path, predicts_only(request.scope)
         )
-        reply = StreamingResponse(_chunks(path.open("rb")))
-        reply.raw_headers = [*answer.headers, (b"content-length", b"%d" % path.stat().st_size)]
+        reply = file_reply(path, answer.headers)
         _record(server, request, answer)
         return reply
     finally:
         discard(path)
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        while chunk := file.read(REPLY_CHUNK_BYTES):
-            yield chunk

@@ -32,17 +32,54 @@ class Resolution:
     began: float
 
 
+class LoadedModels:
+    """The least recently used go first; the latest stays, however large it is."""
+
+    def __init__(self, capacity: int) -> None:
+        self.nbytes = 0
+        self._capacity = capacity
+        self._models: OrderedDict[Version, StoredModel] = OrderedDict()
+
+    def get(self, version: Version) -> StoredModel | None:
+        if (stored := self._models.get(version)) is not None:
+            self._models.move_to_end(version)
+        return stored
+
+    def open(self, registry: Registry, ref: str) -> StoredModel:
+        """The model that `ref` means now. This blocks on the disk."""
+        if (stored := self.get(registry.resolve(Ref.parse(ref)))) is None:
+            self.trim()
+            self.add(stored := registry.open(ref))
+        return stored
+
+    def add(self, stored: StoredModel) -> None:
+        self.drop(stored.version)
+        self._models[stored.version] = stored
+        self.nbytes += stored.nbytes
+        self.trim(n_kept=1)
+
+    def trim(self, n_kept: int = 0) -> None:
+        while self.nbytes > self._capacity and len(self._models) > n_kept:
+            self.drop(next(iter(self._models)))
+
+    def drop(self, version: Version) -> None:
+        if (stored := self._models.pop(version, None)) is not None:
+            self.nbytes -= stored.nbytes
+
+
 class ModelCache:
-    """For one event loop. The least recently used models go first; the latest always stays."""
+    """For one event loop, which it never blocks."""
 
     def __init__(self, registry: Registry, capacity: int) -> None:
-        self.nbytes = 0
+        self._loaded = LoadedModels(capacity)
         self._registry = registry
-        self._capacity = capacity
         self._resolutions: dict[str, Resolution] = {}
         self._resolving: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._models: OrderedDict[Version, StoredModel] = OrderedDict()
         self._loading: dict[Version, asyncio.Task[StoredModel]] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return self._loaded.nbytes
 
     async def get(self, ref: str) -> StoredModel:
         while True:
@@ -50,8 +87,7 @@ class ModelCache:
             if known is None or not known.trusted or _ctime(known.folder) != known.ctime:
                 known = await self._resolve(ref)
             version = known.version
-            if (stored := self._models.get(version)) is not None:
-                self._models.move_to_end(version)
+            if (stored := self._loaded.get(version)) is not None:
                 return stored
             if version not in self._loading:
                 self._loading[version] = asyncio.create_task(self._load(version))
@@ -71,7 +107,7 @@ class ModelCache:
             tick_ends = known.tick_ends if known and seen_before else now + _tick(ctime)
             version = await asyncio.to_thread(self._registry.resolve, ref)
         if known is not None and known.version != version:
-            self._drop(known.version)  # Most likely it has been superseded for good.
+            self._loaded.drop(known.version)  # Most likely it has been superseded for good.
         if len(self._resolutions) >= MAX_REFS:
             self._resolutions.clear()
         self._resolutions[text] = Resolution(
@@ -84,15 +120,8 @@ class ModelCache:
             stored = await asyncio.to_thread(self._registry.load, version)
         finally:
             del self._loading[version]
-        self._models[version] = stored
-        self.nbytes += stored.nbytes
-        while self.nbytes > self._capacity and len(self._models) > 1:
-            self._drop(next(iter(self._models)))
+        self._loaded.add(stored)
         return stored
-
-    def _drop(self, version: Version) -> None:
-        if (stored := self._models.pop(version, None)) is not None:
-            self.nbytes -= stored.nbytes
 
 
 def _ctime(folder: str) -> int:

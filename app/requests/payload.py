@@ -14,6 +14,7 @@ from app.tables.io.formats import Format, memory_needed, with_rows
 from app.tables.io.json_body import read_json
 from app.tables.io.partitions import PARTITION_BYTES, PARTITION_COPIES, Partition, whole_files
 from app.tables.io.parts import FilePart, HeldPart, Part, grouped, without_grand_totals
+from app.tables.io.plain_csv import read_plain_csv
 from app.tables.io.sizes.memory import OMITTED_BYTES
 from app.tables.io.source import Source
 from app.tables.options import ReadOptions, TrainingReadOptions
@@ -83,6 +84,13 @@ class Payload:
         if self.format != "json":
             return None, dict(self.fields)
         return read_json(self.json_bytes(monitor), self.fields, self.charset)
+
+    def plain_rows(self, options: ReadOptions) -> Dataset | None:
+        """Those of a small CSV file as programs write it."""
+        if self.format != "csv" or self.charset or not isinstance(self.content, bytes):
+            return None
+        table = read_plain_csv(self.content, options)
+        return None if table is None else Dataset(table)
 
     def parts(
         self,

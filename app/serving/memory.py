@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from app.learning.data.sweep import slices
 from app.model.evaluate import labels_in
 from app.model.model import Model
-from app.model.output_options import OutputOptions
-from app.model.outputs import width
+from app.model.outputs import OutputOptions, width
 from app.tables.io.formats import with_rows
 from app.tables.io.parts import Part
 from app.tables.table import Dataset

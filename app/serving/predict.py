@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field
 from app.errors import Invalid
 from app.model.evaluate import evaluate, labels_in
 from app.model.model import Prediction
-from app.model.output_options import OutputOptions
+from app.model.outputs import OutputOptions
 from app.registry.store import StoredModel
 from app.requests.fields import Names
 from app.requests.payload import Payload
@@ -23,6 +23,7 @@ from app.tables.table import Dataset
 from app.workers.monitor import BudgetedMonitor
 
 JSON = "application/json"
+STREAMED = (CSV, ARROW_STREAM)
 # Rows are predicted apart from each other, so a large file gains nothing by being read whole.
 WHOLE_FILE_BYTES = 2**30
 
@@ -40,10 +41,18 @@ class TableRequest:
     payload: Payload
     media_type: str  # Of the reply.
 
+    def read_plain(self) -> ParsedRequest[PredictOptions] | None:
+        if self.payload.format != "csv":
+            return self.read(None) if self.payload.format == "json" else None
+        options = validated(PredictOptions, self.payload.fields)
+        if (rows := self.payload.plain_rows(options)) is None:
+            return None
+        return ParsedRequest(options.model, rows, options, options, self.media_type in STREAMED)
+
     def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[PredictOptions]:
         data, fields = self.payload.open(monitor)
         options = validated(PredictOptions, fields)
-        streams = self.media_type in (CSV, ARROW_STREAM)
+        streams = self.media_type in STREAMED
         if data is not None:
             return ParsedRequest(options.model, data, options, options, streams)
         parts = self.payload.parts(
@@ -88,7 +97,7 @@ def _reply(
     for output, values in prediction.outputs:
         if output.labels_key:
             reply[output.labels_key] = output.axes(model, options)[-1]
-        reply[output.name] = values
+        reply[output.name] = output.as_json(model, values)
     has_labels = labels_in(data, model) is not None  # Quicker to ask than `evaluate`.
     if has_labels and (evaluation := evaluate(model, data, prediction.scores)):
         prediction.warnings += evaluation.warnings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Generic, Protocol, TypeVar
 
-from app.model.output_options import OutputOptions
+from app.model.outputs import OutputOptions
 from app.registry.store import Registry, StoredModel
 from app.requests.payload import Payload
 from app.serving.memory import ReplyMemory
@@ -41,6 +41,9 @@ class Answer:
 class PredictRequest(Protocol):
     payload: Payload
 
+    def read_plain(self) -> ParsedRequest[Any] | None:
+        """Parse a small payload, unless its layout would take long to work out."""
+
     def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[Any]:
         """Parse the payload. Only a worker, which has a monitor, is given a large one."""
 
@@ -55,10 +58,15 @@ class PredictRequest(Protocol):
 
 
 def answer_in_worker(
-    monitor: BudgetedMonitor, request: PredictRequest, models_dir: Path, reply: Path
+    monitor: BudgetedMonitor,
+    request: PredictRequest,
+    models_dir: Path,
+    reply: Path,
+    predicts_only: bool,
 ) -> Answer:
     parsed = request.read(monitor)
-    stored = Registry(models_dir).open(parsed.ref)
+    parsed.outputs.require_api_key(predicts_only)
+    stored = monitor.models.open(Registry(models_dir), parsed.ref)
     monitor.hold(stored.nbytes, f"model {stored.version}")
     rows = ReplyMemory(stored.model, parsed.outputs, parsed.streams).book(parsed.rows, monitor)
     with reply.open("wb") as body:

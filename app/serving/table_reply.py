@@ -12,7 +12,7 @@ from app.errors import Notice
 from app.learning.metrics import Sums
 from app.model.evaluate import labelled, risk_of
 from app.model.model import Model, Prediction
-from app.model.output_options import OutputOptions
+from app.model.outputs import OutputOptions
 from app.registry.store import StoredModel
 from app.serving.request import Answer
 from app.serving.tensors import datatype_of
@@ -39,6 +39,7 @@ def write_table(
     """Write the table into `body`. What a table has no place for goes into the headers."""
     model, summary = stored.model, _Summary()
     for data in blocks:
+        model.work(summary.n_rows + data.X.n_rows, options)  # Refuses a request past the limit.
         prediction = model.predict(data.X, options)
         columns, first = _columns(model, options, prediction), not summary.warnings
         if media_type == CSV:

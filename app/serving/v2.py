@@ -9,8 +9,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Invalid, Unparsable
-from app.model.output_options import OutputOptions
-from app.model.outputs import OUTPUTS
+from app.model.outputs import OUTPUTS, OutputOptions
 from app.registry.store import StoredModel
 from app.requests.payload import Payload
 from app.requests.validation import validated
@@ -57,6 +56,9 @@ class TensorRequest:
     payload: Payload
     ref: str
     header_length: bytes | None  # How much of the body is JSON, if not all.
+
+    def read_plain(self) -> ParsedRequest[InferRequest]:
+        return self.read(None)
 
     def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[InferRequest]:
         body = memoryview(self.payload.json_bytes(monitor))

@@ -16,6 +16,7 @@ import numpy as np
 from app.errors import Invalid
 from app.tables.options import ReadOptions
 from app.tables.parsing.cells import Cell, Floats, Indices, counted, quote
+from app.tables.parsing.lists import floats_of
 from app.tables.parsing.missing import Marks, marks_of
 
 if TYPE_CHECKING:
@@ -93,12 +94,7 @@ class Column:
             return cells.astype(np.float64, copy=False)
         if not isinstance(cells, list):
             return cells.cast(float).to_numpy() if cells.dtype.is_numeric() else None
-        if not self._types <= {int, float, type(None)}:
-            return None
-        try:
-            return np.array(cells, dtype=np.float64)
-        except OverflowError:
-            return None
+        return floats_of(cells)
 
     @property
     @cached

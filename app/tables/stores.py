@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from app.errors import Invalid
 from app.tables.column import Cells
 from app.tables.parsing.cells import Floats, Indices
+from app.tables.parsing.lists import LONG_LIST, floats_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,6 +64,15 @@ class ListStore:
         columns = [self.columns[name] for name in names]
         return side_by_side(columns, (len(columns[0]), len(names) + spare))
 
+    def plain_numbers(self, names: list[str]) -> Floats | None:
+        """As (k, n), NaN where empty. None if a cell needs reading."""
+        columns = [self.columns[name] for name in names]
+        if len(columns[0]) <= LONG_LIST and np.ndarray not in map(type, columns):
+            values = floats_of(reduce(iadd, columns, []))
+            return None if values is None else values.reshape(len(names), -1)
+        arrays = [floats_of(cells) if type(cells) is list else cells for cells in columns]
+        return None if any(values is None for values in arrays) else np.array(arrays, np.float64)
+
     def take(self, rows: Indices | slice) -> ListStore:
         def taken(cells: Any) -> Any:
             if isinstance(cells, list) and not isinstance(rows, slice):
@@ -69,6 +80,43 @@ class ListStore:
             return cells[rows]
 
         return ListStore({name: taken(cells) for name, cells in self.columns.items()})
+
+
+@dataclass
+class TextStore:
+    """The cells of a small CSV file. Polars sees a column only if it needs more than a look-up."""
+
+    columns: dict[str, list[str]]
+    positions: dict[str, int]  # of the columns of numbers
+    numbers: Floats  # (k, n), NaN where empty
+
+    @cached_property
+    def numeric_names(self) -> set[str]:
+        return set(self.positions)
+
+    def cells(self, name: str) -> Cells:
+        import polars as pl
+
+        if name not in self.positions:
+            return self.as_text(name)
+        return pl.Series(self.numbers[self.positions[name]], nan_to_null=True)
+
+    def as_text(self, name: str) -> pl.Series:
+        import polars as pl
+
+        return pl.Series([cell or None for cell in self.columns[name]], dtype=pl.String)
+
+    def block(self, names: list[str], spare: int = 0) -> Floats:
+        columns = (self.numbers[self.positions[name]] for name in names)
+        return side_by_side(columns, (self.numbers.shape[1], len(names) + spare))
+
+    def plain_numbers(self, names: list[str]) -> Floats | None:
+        positions: list[Any] = list(map(self.positions.get, names))
+        return None if None in positions else self.numbers.take(positions, axis=0)
+
+    def take(self, rows: Indices | slice) -> TextStore:
+        columns = ListStore(self.columns).take(rows).columns
+        return TextStore(columns, self.positions, self.numbers[:, rows])
 
 
 @dataclass
@@ -154,7 +202,8 @@ class PatchedStore:
         return replace(self, store=self.store.take(rows), n_rows=n_rows)
 
 
-Store = MatrixStore | ListStore | RecordStore | FrameStore | PatchedStore
+PlainStore = ListStore | TextStore  # whose `columns` can be looked at without reading them
+Store = MatrixStore | PlainStore | RecordStore | FrameStore | PatchedStore
 
 
 def side_by_side(columns: Iterable[Floats], shape: tuple[int, int]) -> Floats:

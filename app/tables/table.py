@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
@@ -29,7 +30,12 @@ if TYPE_CHECKING:
 Reader = NumberReader | DateReader
 
 _NO_FILE = Origin()
+_REMEMBERED_NAMES = 4096  # characters
 _HEADER_NOTICES = ("no_header", "numeric_header")
+
+
+class NeedsReading(Exception):
+    """Rows that are `hurried` have cells that would take long."""
 
 
 @lru_cache(maxsize=64)
@@ -48,7 +54,9 @@ class Table:
     origin: Origin = _NO_FILE
     named: bool = True  # False when the rows came as lists
     notices: list[Notice] = field(default_factory=list)
+    is_hurried: bool = False
     _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
+    _folded: dict[str, list[str]] | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def from_matrix(cls, X: NDArray[Any], names: list[str] | None = None) -> Table:
@@ -99,6 +107,9 @@ class Table:
             )
         return matches[0] if matches else None
 
+    def has_exactly(self, names: Iterable[str]) -> bool:
+        return self._exact_names.issuperset(names)
+
     def require(self, name: str, option: str) -> str:
         found = self.find(name)
         if found is None:
@@ -127,6 +138,8 @@ class Table:
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
+            if self.is_hurried:
+                raise NeedsReading
             self._columns[name] = Column(name, self.store.cells(name), self.origin, self.rows)
         return self._columns[name]
 
@@ -217,12 +230,22 @@ class Table:
     def _exact_names(self) -> set[str]:
         return set(self.names)
 
-    @cached_property
+    @property
     def _normalized_names(self) -> dict[str, list[str]]:
-        folded: dict[str, list[str]] = {}
-        for name in self.names:
-            folded.setdefault(normalize(name), []).append(name)
-        return folded
+        if self._folded is None:
+            is_short = sum(map(len, self.names)) <= _REMEMBERED_NAMES
+            self._folded = (_recalled_by_key if is_short else _by_key)(tuple(self.names))
+        return self._folded
+
+
+def _by_key(names: tuple[str, ...]) -> dict[str, list[str]]:
+    folded: dict[str, list[str]] = {}
+    for name in names:
+        folded.setdefault(normalize(name), []).append(name)
+    return folded
+
+
+_recalled_by_key = lru_cache(maxsize=64)(_by_key)  # A client sends the same names again and again.
 
 
 @dataclass
@@ -232,6 +255,18 @@ class Dataset:
     X: Table
     y: Table | None = None
     weights: Floats | None = None
+
+    @contextmanager
+    def hurried(self) -> Iterator[None]:
+        """Meanwhile, a column that needs reading raises `NeedsReading`."""
+        tables = [self.X] if self.y is None else [self.X, self.y]
+        for table in tables:
+            table.is_hurried = True
+        try:
+            yield
+        finally:
+            for table in tables:
+                table.is_hurried = False
 
     def weights_from(self, column: str | None) -> Floats | None:
         """Those in `column`, or else those that came beside the rows."""

@@ -36,10 +36,16 @@ def main() -> None:
         importlib.import_module(module)
     gc.freeze()
     send(Reply())
+    function = None
     while True:
-        call = calls.get()
+        message = calls.get()
         send(Progress("reading", 0))
-        _answer(pickle.loads(call), send)
+        call = pickle.loads(message)
+        if call.function is not function:  # Other work would not book a large model's memory.
+            function = call.function
+            BudgetedMonitor.models.trim()
+        _answer(call, send)
+        del call
 
 
 def _listen(server: socket.socket, calls: queue.SimpleQueue[bytes]) -> None:

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable
+from typing import ClassVar
 
 from app.errors import TooLarge
+from app.registry.cache import LoadedModels
 from app.system.monitor import Monitor
 from app.workers.budget import MemoryBudget
 from app.workers.messages import MemoryBusy, Outgrown, Progress
@@ -11,9 +13,12 @@ from app.workers.messages import MemoryBusy, Outgrown, Progress
 REPORT_INTERVAL = 0.1
 # A solver that needs more memory than this takes over a second, perhaps without a report.
 QUICK_SECONDS, QUICK_BYTES = 1, 64 * 2**20
+KEPT_MODEL_BYTES = 32 * 2**20
 
 
 class BudgetedMonitor(Monitor):
+    models: ClassVar = LoadedModels(KEPT_MODEL_BYTES)  # They outlast the task that loaded them.
+
     def __init__(
         self, budget: MemoryBudget, send: Callable[[Progress], None], must_be_quick: bool = False
     ) -> None:

@@ -49,7 +49,9 @@ def risk_ratio(record):
     return record["validation"]["risk"] / record["baseline_risk"]
 
 
-def records(**columns):
+def records(columns=(), /, **more):
+    """Rows from columns, which come as a map or by keyword."""
+    columns = dict(columns, **more)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

@@ -15,10 +15,7 @@ from app.tables.encoding.encoder import Encoder
 from app.tables.io.formats import read_file
 from app.tables.io.json_body import read_json
 from app.tables.options import ReadOptions
-
-
-def records(columns):
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+from tests.support.fitting import records
 
 
 def as_json(value):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl
@@ -27,30 +28,37 @@ class BodyReader:
     def __init__(self, settings: Settings, spool_folder: Path) -> None:
         self._settings = settings
         self._folder = spool_folder
-        self._plain_limit = min(IN_MEMORY_BYTES, settings.max_json, settings.max_upload)
+        self._least_limit = min(settings.max_json, settings.max_upload)
         self._waiting_since: dict[asyncio.Task[Any] | None, float] = {}
 
-    async def read(self, request: Request, kind: Kind | None = None) -> Payload:
-        """The body, of the kind that its Content-Type gives. The caller must discard it."""
+    async def read(
+        self, request: Request, kind: Kind | None = None, in_memory: int = IN_MEMORY_BYTES
+    ) -> Payload:
+        """The body, of the kind that its Content-Type gives. The caller must discard it.
+
+        One of up to `in_memory` bytes is kept in memory, if it comes plain and with its length.
+        """
         headers: dict[bytes, bytes] = request.scope["header_map"]
         content_type = headers.get(b"content-type", JSON)
-        kind = kind or _kind_of(content_type)
-        charset = None if content_type == JSON else charset_of(content_type)
+        kind, charset = (kind, charset_of(content_type)) if kind else _described_by(content_type)
         query = request.scope["query_string"]
-        pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True) if query else []
         length = int(headers.get(b"content-length", -1))
         if (
             kind != "form"
-            and 0 < length <= self._plain_limit
+            and 0 < length <= in_memory
+            and length <= self._least_limit
             and b"content-encoding" not in headers
         ):
             content, more = await self._next_chunk(request.receive)
-            while more:
-                chunk, more = await self._next_chunk(request.receive)
-                content += chunk
-            return Payload(content, kind, options_of(pairs) if pairs else {}, charset)
+            if more:
+                chunks = [content]
+                while more:
+                    chunk, more = await self._next_chunk(request.receive)
+                    chunks.append(chunk)
+                content = b"".join(chunks)
+            return Payload(content, kind, dict(_options_in(query)) if query else {}, charset)
 
-        spool = Spool(self._folder)
+        pairs, spool = _pairs(query), Spool(self._folder)
         try:
             if kind == "form":
                 form = Form(content_type, self._limited(spool, kind))
@@ -120,9 +128,21 @@ class BodyReader:
         return message.get("body", b""), message.get("more_body", False)
 
 
+def _pairs(query: bytes) -> list[tuple[str, str]]:
+    return parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
+
+
+@lru_cache(maxsize=32)
+def _options_in(query: bytes) -> dict[str, Any]:
+    return options_of(_pairs(query))
+
+
+@lru_cache(maxsize=32)
+def _described_by(content_type: bytes) -> tuple[Kind, str | None]:
+    return _kind_of(content_type), charset_of(content_type)
+
+
 def _kind_of(content_type: bytes) -> Kind:
-    if content_type == JSON:
-        return "json"
     media_type = content_type.partition(b";")[0].strip().lower()
     if media_type == JSON or media_type.endswith(b"+json"):
         return "json"

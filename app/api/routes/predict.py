@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.api.dispatch import respond
+from app.api.dispatch import THREAD_BYTES, respond
 from app.api.http.negotiation import negotiate
 from app.api.openapi import BINARY, data_body, failures
 from app.api.schemas import Predictions
@@ -33,6 +33,6 @@ EXAMPLES = {
 )
 async def predict(request: Request) -> Response:
     """One prediction per row; with true values, the risk too. `Accept` can ask for a table."""
-    payload = await state_of(request).bodies.read(request)
+    payload = await state_of(request).bodies.read(request, in_memory=THREAD_BYTES)
     media_type = negotiate(request.scope["header_map"].get(b"accept", b""), REPLY_TYPES)
     return await respond(request, TableRequest(payload, media_type))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from app import __version__
-from app.api.dispatch import respond
+from app.api.dispatch import THREAD_BYTES, respond
 from app.api.openapi import BINARY, failures, json_body
 from app.api.state import state_of
 from app.model.model import NO_OPTIONS, Model
@@ -116,7 +116,7 @@ async def model_ready(request: Request) -> ModelReady:
 
 
 async def infer(request: Request) -> Response:
-    payload = await state_of(request).bodies.read(request, "json")
+    payload = await state_of(request).bodies.read(request, "json", THREAD_BYTES)
     header_length = request.scope["header_map"].get(HEADER_LENGTH)
     return await respond(request, TensorRequest(payload, _ref(request), header_length))
 

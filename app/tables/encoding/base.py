@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from app.tables.column import Column
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.sparse import SparsePart
 from app.tables.parsing.cells import Floats
+from app.tables.stores import PlainStore
 from app.tables.table import Reader, Table
 
 Cells = Mapping[str, Any]  # a list of JSON values for each column
@@ -32,6 +34,11 @@ class Batch:
 
     table: Table
     found: dict[str, str]
+    plain: PlainStore | None = None  # the same cells, where a look-up may stand in for reading
+
+    def plain_cells(self, name: str) -> list[Any] | None:
+        cells = self.plain.columns[self.found[name]] if self.plain else None
+        return cells if type(cells) is list else None
 
     def column(self, name: str) -> Column:
         return self.table.column(self.found[name])
@@ -42,7 +49,7 @@ class Output:
     """The features of a batch, which the encoders append in turn."""
 
     n_rows: int
-    n_dense: int
+    width: int  # of `dense`, which may leave room for indicators
     check: bool  # whether to look for unusual rows
     findings: Findings = field(default_factory=Findings)
     sparse: list[SparsePart] = field(default_factory=list)
@@ -52,10 +59,13 @@ class Output:
     def append(self, values: Floats) -> None:
         """Dense features, as (n,) or (n, k)."""
         if self.dense is None:
-            self.dense = np.zeros((self.n_rows, self.n_dense), order="F")
-        values = values[:, None] if values.ndim == 1 else values
-        start, self.n_written = self.n_written, self.n_written + values.shape[1]
-        self.dense[:, start : self.n_written] = values
+            self.dense = np.zeros((self.n_rows, self.width), order="F")
+        if values.ndim == 1:
+            self.dense[:, self.n_written] = values
+            self.n_written += 1
+        else:
+            start, self.n_written = self.n_written, self.n_written + values.shape[1]
+            self.dense[:, start : self.n_written] = values
 
 
 class Statistics(Protocol):
@@ -67,7 +77,7 @@ class Statistics(Protocol):
         """None if there are only empty cells."""
 
 
-class ColumnEncoder(Protocol):
+class ColumnEncoder(ABC):
     """A frozen dataclass, whose fields are stored and hold all that decides its features."""
 
     name: ClassVar[str]  # of the type
@@ -75,29 +85,59 @@ class ColumnEncoder(Protocol):
     @staticmethod
     def infer_reader(column: Column) -> Reader | None:
         """How the cells are written, if that needs settling."""
+        return None
 
-    @staticmethod
+    @classmethod
+    @abstractmethod
     def survey(
-        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
+        cls, batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
     ) -> Sequence[Statistics]:
         """Of all the columns of this type: one each, or one for all."""
 
-    @property
-    def columns(self) -> list[str]: ...
+    if TYPE_CHECKING:  # a field or a property
 
+        @property
+        def columns(self) -> list[str]: ...
+
+    @abstractmethod
     def feature_names(self) -> FeatureNames: ...
 
+    @abstractmethod
     def encode(self, batch: Batch, output: Output) -> None: ...
 
     def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
-        """The twin of `encode` in plain Python, which is quicker for a few rows of JSON.
+        """The twin of `encode` in plain Python, which is quicker for a row or two of JSON.
 
         Appends the dense features, and returns the position of its one sparse indicator, or -1.
         It gives up on a cell that needs reading, by a KeyError, TypeError or ValueError.
         """
+        raise ValueError
 
+    @abstractmethod
     def describe(self) -> dict[str, dict[str, Any]]:
         """For each of its columns, what is needed to compute the features, and its profile."""
+
+
+@dataclass(frozen=True)
+class SingleColumnEncoder(ColumnEncoder):
+    """One that takes a column at a time, as all do but that of numbers."""
+
+    column: str
+
+    @staticmethod
+    @abstractmethod
+    def statistics(name: str, column: Column, reader: Any, weights: Floats | None) -> Statistics:
+        """`reader` is what `infer_reader` gave."""
+
+    @classmethod
+    def survey(
+        cls, batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
+    ) -> list[Statistics]:
+        return [cls.statistics(n, batch.column(n), readers.get(n), weights) for n in columns]
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
 
 
 def column_totals(column: Column, weights: Floats | None) -> Floats:

@@ -2,46 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from app.tables.column import Column, cached
-from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output, SingleColumnEncoder
 from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings
 from app.tables.parsing.cells import TRUTH, Floats, key_of
+from app.tables.parsing.lists import looked_up
+
+_USUAL: dict[Any, int] = {True: 1, False: 0} | {
+    spelled(key): int(truth)
+    for key, truth in TRUTH.items()
+    for spelled in (str, str.title, str.upper)
+}
 
 
 @dataclass(frozen=True)
-class BooleanEncoder:
+class BooleanEncoder(SingleColumnEncoder):
     name: ClassVar[str] = "boolean"
 
-    column: str
     mean: float
     empty: float | None = None  # the share in training
 
     @staticmethod
-    def infer_reader(column: Column) -> None:
-        return None
-
-    @staticmethod
-    def survey(
-        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[BooleanStatistics]:
-        blocks = ((name, _read(batch.column(name))[:, None].copy()) for name in columns)
-        return [BooleanStatistics(name, BlockStatistics.of(b, True, weights)) for name, b in blocks]
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
+    def statistics(
+        name: str, column: Column, reader: None, weights: Floats | None
+    ) -> BooleanStatistics:
+        block = _read(column)[:, None].copy()
+        return BooleanStatistics(name, BlockStatistics.of(block, True, weights))
 
     def feature_names(self) -> FeatureNames:
         return FeatureNames([(self.column, "")])
 
     def encode(self, batch: Batch, output: Output) -> None:
+        if (truths := looked_up(_USUAL, batch.plain_cells(self.column))) is not None:
+            output.append(truths)
+            return
         values = _read(batch.column(self.column))
         if (empty := np.isnan(values)).any():
             output.findings.add_empty(self.column, empty, self.empty)

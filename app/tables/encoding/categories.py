@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -12,7 +12,15 @@ import numpy as np
 
 from app.errors import Notice, TooLarge
 from app.tables.column import Column
-from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output, column_totals
+from app.tables.encoding.base import (
+    Batch,
+    Cells,
+    FeatureNames,
+    Flags,
+    Output,
+    SingleColumnEncoder,
+    column_totals,
+)
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.sparse import Indicators
 from app.tables.limits import MAX_LEVELS
@@ -26,6 +34,7 @@ from app.tables.parsing.cells import (
     quote,
     quote_list,
 )
+from app.tables.parsing.lists import looked_up
 from app.tables.parsing.missing import Marks, na_is_a_code
 
 # Good and Turing: new rows bring new levels about as often as training rows had one to themselves.
@@ -33,34 +42,26 @@ _OPEN_SHARE, _FEWEST_LONE_LEVELS = 0.01, 20
 
 
 @dataclass(frozen=True)
-class CategoryEncoder:
+class CategoryEncoder(SingleColumnEncoder):
     name: ClassVar[str] = "category"
 
-    column: str
     levels: list[str]  # "" is the level of empty cells
     frequencies: Floats
     pads_numbers: bool = False  # the number 2134 is the level 02134, as a number has no zeros
     is_open: bool = False  # new levels are routine, as of customers, and make no row unusual
 
     @staticmethod
-    def infer_reader(column: Column) -> None:
-        return None
-
-    @staticmethod
-    def survey(
-        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[LevelCounts]:
-        return [LevelCounts.of(name, batch.column(name), weights) for name in columns]
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
+    def statistics(name: str, column: Column, reader: None, weights: Floats | None) -> LevelCounts:
+        return LevelCounts.of(name, column, weights)
 
     def feature_names(self) -> FeatureNames:
         names = [(self.column, f"={level or '(missing)'}") for level in self.levels]
         return FeatureNames(sparse=names)
 
     def encode(self, batch: Batch, output: Output) -> None:
+        if (known := looked_up(self._positions, batch.plain_cells(self.column))) is not None:
+            output.sparse.append(Indicators(known, len(self.levels), is_complete=True))
+            return
         column = batch.column(self.column)
         (cells, codes), marks = column.distinct, column.origin.marks
         found = np.array([self._position(cell, marks) for cell in cells], dtype=np.int32)
@@ -75,7 +76,7 @@ class CategoryEncoder:
                 f"{quote_list(sorted(levels))}. They count as the average category."
             )
             findings.notices.append(Notice("unseen_category", message))
-        output.sparse.append(Indicators(positions, len(self.levels), fallback))
+        output.sparse.append(Indicators(positions, len(self.levels), fallback, not unseen))
 
     def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
         cell = cells[self.column][row]
@@ -92,6 +93,7 @@ class CategoryEncoder:
     def _positions(self) -> dict[Cell, int]:
         """By key, and by usual spelling, which spares most cells the work of folding."""
         by_key: dict[Cell, int] = {level_key(level): i for i, level in enumerate(self.levels)}
+        by_key |= {None: by_key[""]} if "" in by_key else {}
         return by_key | {level: i for i, level in enumerate(self.levels)}
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,24 +9,24 @@ from typing import Any, ClassVar
 import numpy as np
 
 from app.tables.column import Column
-from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output, SingleColumnEncoder
 from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.calendar import CalendarCounts, Cycle
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.profile import Profile
 from app.tables.encoding.sparse import Indicators
 from app.tables.parsing.cells import Floats
-from app.tables.parsing.date_reader import DateReader
+from app.tables.parsing.date_reader import DateReader, Moments
 from app.tables.parsing.dates import DAY, parse_iso_date, puts_year_first
 
 _SUMMER_TIME = 3600
+_FEW_DATES = 500
 
 
 @dataclass(frozen=True)
-class DateEncoder:
+class DateEncoder(SingleColumnEncoder):
     name: ClassVar[str] = "date"
 
-    column: str
     reader: DateReader
     mean: float
     cycles: list[Cycle]
@@ -41,16 +40,10 @@ class DateEncoder:
         return DateReader.infer(column)
 
     @staticmethod
-    def survey(
-        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[DateStatistics]:
-        return [
-            DateStatistics.of(name, batch.column(name), readers[name], weights) for name in columns
-        ]
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
+    def statistics(
+        name: str, column: Column, reader: DateReader, weights: Floats | None
+    ) -> DateStatistics:
+        return DateStatistics.of(name, column, reader, weights)
 
     def feature_names(self) -> FeatureNames:
         dense = [":trend", *(label for cycle in self.cycles for label in cycle.labels)]
@@ -66,7 +59,7 @@ class DateEncoder:
         )
 
     def encode(self, batch: Batch, output: Output) -> None:
-        moments = self.reader.read(batch.column(self.column))
+        moments = self._read_plain(batch) or self.reader.read(batch.column(self.column))
         seconds = moments.instants if self.in_utc else moments.clocks
         trend, empty, findings = seconds / DAY, np.isnan(seconds), output.findings
         if empty.any():
@@ -114,6 +107,21 @@ class DateEncoder:
         }
         entry |= {"occasions": self.shared_dates} if self.shared_dates else {}
         return {self.column: entry | (self.profile.describe()[0] if self.profile else {})}
+
+    def _read_plain(self, batch: Batch) -> Moments | None:
+        """Dates in ISO 8601. Of many, Polars is the quicker reader."""
+        cells, takes_iso = batch.plain_cells(self.column), self._for_rows[0]
+        if (
+            not (cells and takes_iso)
+            or len(cells) > _FEW_DATES
+            or batch.table.origin.options.date_format
+        ):
+            return None
+        try:
+            clocks, offsets = map(np.array, zip(*map(parse_iso_date, cells), strict=True))
+        except (KeyError, TypeError, ValueError):
+            return None
+        return Moments(clocks, None if np.isnan(offsets).all() else offsets)
 
     @cached_property
     def _for_rows(self) -> tuple[bool, float, float, list[Any], dict[float, int]]:

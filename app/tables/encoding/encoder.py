@@ -11,24 +11,24 @@ from typing import Any
 import numpy as np
 
 from app.errors import Notice
-from app.tables.encoding.base import Cells, ColumnEncoder, Flags, Output
+from app.tables.encoding.base import Batch, Cells, ColumnEncoder, Flags, Output
 from app.tables.encoding.encoded import Encoded
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.numbers import NumberEncoder
 from app.tables.encoding.schema import Schema, infer_schema, locate
-from app.tables.encoding.sparse import VALUE_BYTES, SparseFeatures
+from app.tables.encoding.sparse import VALUE_BYTES, Indicators, SparseFeatures, write_indicators
 from app.tables.encoding.survey import EncoderStatistics, survey, weighted_rows
 from app.tables.options import ColumnType
 from app.tables.parsing.cells import Floats, quote_list
 from app.tables.parsing.missing import marks_of
 from app.tables.parsing.type_inference import Kind
-from app.tables.stores import ListStore
+from app.tables.stores import ListStore, PlainStore
 from app.tables.table import Table
 
 __all__ = ["Encoded", "Encoder", "EncoderStatistics", "Schema", "infer_schema", "survey"]
 
-# Up to these, plain Python beats setting up arrays for each column.
-_FEW_ROWS, _FEW_VALUES = 16, 50_000
+# Up to these, plain Python beats arrays for each column, and dense indicators beat sparse ones.
+_FEW_ROWS, _FEW_VALUES = 2, 30_000
 
 
 @dataclass(eq=False)
@@ -62,6 +62,7 @@ class Encoder:
         self._steps = [(part.encode_row, next(starts)) for part in self.parts]
         self._marked = frozenset(marks_of(tuple(self.missing or ())).numbers)
         self._few_rows = min(_FEW_ROWS, _FEW_VALUES // max(len(labels), 1))
+        self._dense_rows = _FEW_VALUES // max(len(labels), 1) if not self.dense_order else 0
         only = self.parts[0] if len(self.parts) == 1 and not self._marked else None
         self._matrix = only if isinstance(only, NumberEncoder) and only.is_plain else None
 
@@ -127,13 +128,21 @@ class Encoder:
                     return self._encode_rows(table.store.columns, table)
                 except (KeyError, TypeError, ValueError):
                     pass  # a cell needs reading, or refusing
-        batch = locate(table.with_missing(self.missing), list(self.kinds), self.matrix_width)
-        output = Output(table.n_rows, self.n_dense, check)
+        batch, n_rows = self._locate(table), table.n_rows
+        has_marks = batch.table.origin.options.missing is not None
+        if shortcut and not has_marks and isinstance(table.store, PlainStore):
+            batch.plain = table.store
+        is_dense = shortcut and n_rows <= self._dense_rows
+        output = Output(n_rows, self.n_features if is_dense else self.n_dense, check)
         for part in self.parts:
             part.encode(batch, output)
-        dense = np.zeros((table.n_rows, 0)) if output.dense is None else output.dense
-        sparse = SparseFeatures(output.sparse, table.n_rows) if output.sparse else None
-        dense = dense[:, self.dense_order] if self.dense_order else dense
+        dense = np.zeros((n_rows, output.width)) if output.dense is None else output.dense
+        sparse = None
+        if is_dense and all(type(part) is Indicators for part in output.sparse):
+            write_indicators(output.sparse, dense[:, self.n_dense :])
+        else:
+            dense = dense[:, self.dense_order or slice(self.n_dense)]
+            sparse = SparseFeatures(output.sparse, n_rows) if output.sparse else None
         return self._with_findings(dense, sparse, output.findings, table)
 
     def encoding_bytes(self, table: Table, in_blocks: bool = False) -> int:
@@ -143,7 +152,7 @@ class Encoder:
         n_bytes = 9 * table.n_rows * self.n_dense  # with a mask of the empty cells
         if self.n_features == self.n_dense or not table.n_rows:
             return n_bytes
-        batch = locate(table.with_missing(self.missing), list(self.kinds), self.matrix_width)
+        batch = self._locate(table)
         output = Output(table.n_rows, 0, check=False)
         n_indicators = 0
         for part in self.parts:
@@ -167,6 +176,9 @@ class Encoder:
             for name, entry in part.describe().items():
                 entries[self._positions[name]] |= entry
         return entries
+
+    def _locate(self, table: Table) -> Batch:
+        return locate(table.with_missing(self.missing), list(self.kinds), self.matrix_width)
 
     def _encode_matrix(self, numbers: NumberEncoder, table: Table, check: bool) -> Encoded:
         names = table.names
@@ -199,5 +211,7 @@ class Encoder:
     def _with_findings(
         self, dense: Floats, sparse: SparseFeatures | None, findings: Findings, table: Table
     ) -> Encoded:
+        if not findings:
+            return Encoded(dense, sparse, [])
         unknown = {self._positions[name]: rows for name, rows in findings.unknown().items()}
         return Encoded(dense, sparse, findings.report(table.rows), findings.unusual(), unknown)

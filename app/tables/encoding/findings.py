@@ -49,6 +49,10 @@ class Findings:
     remarks: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
 
+    def __bool__(self) -> bool:
+        masks = self.filled or self.unseen or self.newcomers or self.outside
+        return bool(masks or self.n_filled or self.spellings or self.remarks or self.notices)
+
     def remark(self, code: str, template: str, column: str, example: str = "") -> None:
         self.remarks.setdefault((code, template), {}).setdefault(column, example)
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from app.tables.column import Column
-from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output
+from app.tables.encoding.base import Batch, Cells, ColumnEncoder, FeatureNames, Flags, Output
 from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings, Spellings, merged_spellings
 from app.tables.encoding.profile import Profile
@@ -25,7 +25,7 @@ _ASSUMED = ("percent", "share", "limit")  # the spellings that a prediction stil
 
 
 @dataclass(frozen=True)
-class NumberEncoder:
+class NumberEncoder(ColumnEncoder):
     name: ClassVar[str] = "number"
 
     columns: list[str]
@@ -40,9 +40,9 @@ class NumberEncoder:
         reader = NumberReader.infer(column)
         return None if reader == PLAIN else reader
 
-    @staticmethod
+    @classmethod
     def survey(
-        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
+        cls, batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
     ) -> list[NumberStatistics]:
         table, marks = batch.table, batch.table.origin.marks
         readers = {name: reader for name, reader in readers.items() if type(reader) is NumberReader}
@@ -67,31 +67,23 @@ class NumberEncoder:
 
     def encode(self, batch: Batch, output: Output) -> None:
         """Numbers come first, so their block becomes the output, with room for the rest."""
-        width, findings = len(self.columns), output.findings
-        output.dense, has_empty, spellings = _read(
-            batch, self.columns, self._readers_for(batch), output.n_dense - width
-        )
-        output.n_written = width + len(self.gappy)
-        for name, found in spellings.items():
-            findings.spellings[name] = {kind: found[kind] for kind in _ASSUMED if kind in found}
-        block = output.dense[:, :width]
-        if output.check:
-            findings.outside |= self.outside(block)
-        if not has_empty:
-            return
-        empty, table = np.isnan(block), batch.table
-        positions = np.flatnonzero(empty.any(axis=0)).tolist()
-        if self.means is None or not (table.named or isinstance(table.store, MatrixStore)):
-            raise batch.column(self.columns[positions[0]]).error_at(
-                empty[:, positions[0]],
-                "cannot be filled in, since these rows or the training rows came as lists. "
-                "Give it a value.",
-            )
-        np.copyto(block, self.means, where=empty)
-        output.dense[:, width : output.n_written] = empty[:, self.gappy]
-        for position in positions:
-            share = self.profile.empty[position] if self.profile else None
-            findings.add_empty(self.columns[position], empty[:, position], share)
+        if (plain := self._read_plain(batch)) is not None:
+            output.append(plain.T)
+            low, high = self._usual
+            if 1 not in ((plain < low) | (plain > high)).tobytes():  # which beats `any`
+                self._fill_in(batch, output, has_empty=1 in np.isnan(plain).tobytes())
+                return
+        if plain is None or (abs(plain) >= EXACT_INTEGERS).any():
+            readers, spare = self._readers_for(batch), output.width - len(self.columns)
+            output.dense, has_empty, spellings = _read(batch, self.columns, readers, spare)
+            for name, found in spellings.items():
+                assumed = {kind: found[kind] for kind in _ASSUMED if kind in found}
+                output.findings.spellings[name] = assumed
+        else:
+            has_empty = True
+        if output.check and output.dense is not None:
+            output.findings.outside |= self.outside(output.dense[:, : len(self.columns)])
+        self._fill_in(batch, output, has_empty)
 
     def outside(self, block: Floats) -> dict[str, Any]:
         found = self.profile and self.profile.outside(block)
@@ -110,8 +102,8 @@ class NumberEncoder:
             elif value is None and self.means is not None:
                 dense[start + position] = self.means[position]
                 flags.append(("filled", name, row))
-                if position in self.gappy:
-                    dense[start + len(self.columns) + self.gappy.index(position)] = 1.0
+                if position in self._indicators:
+                    dense[start + self._indicators[position]] = 1.0
                 elif self.profile:
                     flags.append(("unseen", name, row))
             else:
@@ -138,16 +130,53 @@ class NumberEncoder:
         return [0.0] * (len(self.columns) + len(self.gappy))
 
     @cached_property
-    def _checks(self) -> list[tuple[int, str, float, float]]:
+    def _indicators(self) -> dict[int, int]:
+        """The feature of each gappy column's indicator."""
+        return {position: at for at, position in enumerate(self.gappy, len(self.columns))}
+
+    @cached_property
+    def _usual(self) -> tuple[Floats, Floats]:
+        """Two (k, 1) limits, between which a number is exact and calls for no warning."""
         largest = EXACT_INTEGERS - 1
         limits = self.profile.limits if self.profile else [[-np.inf], [np.inf]]
-        limits = np.broadcast_to(limits, (2, len(self.columns)))
-        low, high = np.maximum(limits[0], -largest), np.minimum(limits[1], largest)
-        return list(zip(range(len(low)), self.columns, low.tolist(), high.tolist(), strict=True))
+        low, high = np.broadcast_to(limits, (2, len(self.columns)))[:, :, None]
+        return np.maximum(low, -largest), np.minimum(high, largest)
+
+    @cached_property
+    def _checks(self) -> list[tuple[int, str, float, float]]:
+        low, high = (limits.ravel().tolist() for limits in self._usual)
+        return list(zip(range(len(low)), self.columns, low, high, strict=True))
 
     @cached_property
     def _substitutes(self) -> list[tuple[str, dict[float, float | None]]]:
         return [(name, each.substitutes) for name, each in self.readers.items() if each.substitutes]
+
+    def _fill_in(self, batch: Batch, output: Output, has_empty: bool) -> None:
+        """Gives the empty cells their means and their indicators."""
+        width, table = len(self.columns), batch.table
+        output.n_written = width + len(self.gappy)
+        if not has_empty or output.dense is None:
+            return
+        empty = np.isnan(output.dense[:, :width])
+        for position in np.nonzero(empty.any(axis=0))[0].tolist():
+            name, rows = self.columns[position], empty[:, position]
+            if self.means is None or not (table.named or isinstance(table.store, MatrixStore)):
+                raise batch.column(name).error_at(
+                    rows,
+                    "cannot be filled in, since these rows or the training rows came as lists. "
+                    "Give it a value.",
+                )
+            output.dense[:, position][rows] = self.means[position]
+            if position in self._indicators:
+                output.dense[:, self._indicators[position]] = rows
+            share = self.profile.empty[position] if self.profile else None
+            output.findings.add_empty(name, rows, share)
+
+    def _read_plain(self, batch: Batch) -> Floats | None:
+        """(k, n), if every cell is a number or empty, and none can stand for another."""
+        if batch.plain is None or self._substitutes:
+            return None
+        return batch.plain.plain_numbers([batch.found[name] for name in self.columns])
 
     def _readers_for(self, batch: Batch) -> dict[str, NumberReader]:
         """A column of 0 and 1 also takes true and false, and one of shares takes percentages."""

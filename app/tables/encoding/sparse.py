@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -35,17 +35,29 @@ class SparsePart(Protocol):
     def rows(self, rows: slice) -> csr_array: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Indicators:
     positions: Indices  # (n,), -1 for a row that has none
     width: int
     fallback: Floats | None = None  # what such a row takes instead, if there is one
+    is_complete: bool = False  # True vouches that every row has one
 
     def sizes(self) -> Indices | int:
         return 1 if self.fallback is None else np.where(self.positions < 0, self.width, 1)
 
     def rows(self, rows: slice) -> csr_array:
         return _side_by_side([self], rows)
+
+
+def write_indicators(parts: list[Any], block: Floats) -> None:
+    """Into (n, their widths) zeros, which for a few rows is quicker than a sparse matrix."""
+    rows, start = np.arange(len(block)), 0
+    for part in parts:
+        own = block[:, start : start + part.width]
+        own[rows, part.positions] = 1.0
+        if not part.is_complete:
+            own[part.positions < 0] = 0.0 if part.fallback is None else part.fallback
+        start += part.width
 
 
 @dataclass
@@ -61,7 +73,8 @@ class SparseFeatures:
 
     @cached_property
     def max_values(self) -> int:
-        return int(self._ends[-1]) if self.n_rows else 0
+        sizes = [part.sizes() for part in self.parts]
+        return sum(s * self.n_rows if isinstance(s, int) else int(s.sum()) for s in sizes)
 
     def likely_values(self) -> int:
         """From a few stretches of rows, since a text repeats n-grams and has unknown ones."""
@@ -119,13 +132,15 @@ class SparseFeatures:
 def _side_by_side(parts: list[Indicators], rows: slice) -> csr_array:
     from scipy import sparse
 
-    starts = np.cumsum([0, *(part.width for part in parts)]).tolist()
+    starts = list(accumulate((part.width for part in parts), initial=0))
     width, n_rows = starts[-1], len(parts[0].positions[rows])
     # A row without an indicator in part j first gets a spare one, at width + j.
     positions = np.empty((n_rows, len(parts)), dtype=np.int32)
     for j, part in enumerate(parts):
         own = part.positions[rows]
-        positions[:, j] = np.where(own < 0, width + j, starts[j] + own)
+        np.add(own, starts[j], out=positions[:, j], casting="unsafe")
+        if not part.is_complete:
+            positions[own < 0, j] = width + j
     has_spare = positions.max(initial=0) >= width
     row_starts = np.arange(0, positions.size + 1, len(parts), dtype=np.int32)
     entries = np.ones(positions.size), positions.ravel(), row_starts

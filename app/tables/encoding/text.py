@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
@@ -12,7 +11,13 @@ from zlib import crc32
 import numpy as np
 
 from app.tables.column import Column, cached
-from app.tables.encoding.base import Batch, Cells, FeatureNames, Flags, Output, column_totals
+from app.tables.encoding.base import (
+    Batch,
+    FeatureNames,
+    Output,
+    SingleColumnEncoder,
+    column_totals,
+)
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.ngrams import NgramCounts, Strings, count_ngrams, count_pairs
 from app.tables.encoding.sparse import BLOCK_VALUES
@@ -29,12 +34,11 @@ _COUNTED = 10 * MAX_NGRAMS
 
 
 @dataclass(frozen=True)
-class TextEncoder:
+class TextEncoder(SingleColumnEncoder):
     """A feature is (1 + log count) · idf, and each row is then scaled to length 1."""
 
     name: ClassVar[str] = "text"
 
-    column: str
     ngrams: list[str]  # sorted
     idf: Floats
     shortest: int
@@ -42,18 +46,10 @@ class TextEncoder:
     empty: float | None = None  # the share in training
 
     @staticmethod
-    def infer_reader(column: Column) -> None:
-        return None
-
-    @staticmethod
-    def survey(
-        batch: Batch, columns: list[str], readers: Mapping[str, Any], weights: Floats | None
-    ) -> list[TextStatistics]:
-        return [TextStatistics.of(name, batch.column(name), weights) for name in columns]
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
+    def statistics(
+        name: str, column: Column, reader: None, weights: Floats | None
+    ) -> TextStatistics:
+        return TextStatistics.of(name, column, weights)
 
     def feature_names(self) -> FeatureNames:
         return FeatureNames(sparse=[(self.column, f"~{ngram}") for ngram in self.ngrams])
@@ -63,9 +59,6 @@ class TextEncoder:
         if self.empty == 0 and (empty := _sizes(column) == 0).any():
             output.findings.unseen[self.column] = empty[column.distinct[1]]
         output.sparse.append(_TextFeatures(self, column))
-
-    def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
-        raise ValueError  # a text has many sparse features
 
     def describe(self) -> dict[str, dict[str, Any]]:
         profile = {} if self.empty is None else {"missing": self.empty}

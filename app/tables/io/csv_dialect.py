@@ -22,7 +22,7 @@ HEAD_BYTES = 1 << 22
 # Any run of spaces or tabs; and one that is too wide to stand between the words of a cell.
 SPACES, GAPS = " ", "  "
 _GAP = re.compile(r"[ \t]{2,}")
-_HEAD_ROWS, _FEWEST_ROWS, _HEAD_CELLS = 200, 8, 20_000
+HEAD_ROWS, _FEWEST_ROWS, _HEAD_CELLS = 200, 8, 20_000
 # On a tie the comma loses, being the likeliest to stand inside cells.
 _DELIMITERS = "\t;|,"
 _BINARY_STARTS = (b"PK\x03\x04", b"PAR1\x15", b"ARROW1\0", b"\x1f", b"%PDF-", "ÐÏ\x11".encode())
@@ -133,7 +133,7 @@ def _is_spaced(rows: list[Row], usual: list[Row], usual_regularity: float) -> bo
 def _first_rows(head: bytes, delimiter: str, n_above: int) -> Sample:
     rows = records(head, delimiter, strict=False)
     sample, size = list(islice(rows, n_above)), 0
-    for record in islice(rows, _HEAD_ROWS):
+    for record in islice(rows, HEAD_ROWS):
         sample.append(record)
         size += len(record[1]) + sum(map(len, record[1])) // 10
         if size > _HEAD_CELLS and len(sample) >= n_above + _FEWEST_ROWS:

@@ -8,6 +8,7 @@ from app.errors import Invalid, Unsupported
 from app.tables.io.charset import as_utf8
 from app.tables.io.csv_dialect import sniff
 from app.tables.io.packed import XLS_MARK, ZIP_MARK, Content, bytes_of, members_of, opened, size_of
+from app.tables.io.plain_csv import read_plain_csv
 from app.tables.io.records import read_json_file, read_ndjson
 from app.tables.io.sizes import memory
 from app.tables.io.totals import without_totals
@@ -157,6 +158,8 @@ def read_table(content: Content, format: Format, options: ReadOptions) -> Table:
         return read_ndjson(text, options)
     if format not in DELIMITERS:
         return read_json_file(text, options)
+    if format == "csv" and (plain := read_plain_csv(text, options)):
+        return plain
     layout = sniff(text, options, DELIMITERS[format])
     table = delimited.DelimitedText(load, layout).read(text, options)
     return without_totals(table)

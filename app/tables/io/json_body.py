@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from app.errors import Invalid
 from app.tables.column import Origin
 from app.tables.io.charset import as_utf8
+from app.tables.io.plain_json import Columns, parse_plain
 from app.tables.io.records import from_object, from_records, is_keyed_table, parse_json
 from app.tables.io.simdjson_arrays import parse_with_arrays
 from app.tables.options import CELL_OPTIONS, FILE_OPTIONS, ReadOptions
@@ -20,7 +21,6 @@ from app.tables.parsing.numbers import EXACT_INTEGERS
 from app.tables.stores import MatrixStore
 from app.tables.table import Dataset, Table, positional_names
 
-_LARGE_BODY = 4_096
 _PLAIN = Origin()
 _NUMBERS = {int, float}
 _JSON_NAMES = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
@@ -31,9 +31,7 @@ def read_json(
 ) -> tuple[Dataset | None, dict[str, Any]]:
     """The data, or None without `X`; and all the options. A list of weights counts as data."""
     body = as_utf8(body, charset)
-    fields = parse_with_arrays(body) if len(body) > _LARGE_BODY else None
-    if fields is None:
-        fields = parse_json(body, "The body")
+    fields = parse_with_arrays(body) or parse_plain(body) or parse_json(body, "The body")
     if in_query and _is_table(fields, in_query):
         fields = {"X": fields}
     if not isinstance(fields, dict):
@@ -43,7 +41,7 @@ def read_json(
     if in_query:
         for name in in_query.keys() & fields.keys():
             raise Invalid(f"`{name[:64]}` is both in the query string and in the body. Keep one.")
-        fields |= in_query
+        fields.update(in_query)
     if rows is None:
         if y is not None or weights is not None:
             raise Invalid("The body has `y` or a list of weights but no `X`. Send the rows as `X`.")
@@ -66,7 +64,7 @@ def read_json(
 
 def _is_table(body: Any, in_query: Mapping[str, Any]) -> bool:
     """Whether the body is the rows alone, as pandas writes them, with the options in the query."""
-    if "source" in in_query or not ("target" in in_query or "model" in in_query):
+    if "source" in in_query or in_query.keys().isdisjoint(("target", "model", "models")):
         return False
     if isinstance(body, dict):
         return is_keyed_table(body) and ("X" not in body or len(body) > 1)
@@ -92,6 +90,8 @@ def _origin(fields: dict[str, Any]) -> Origin:
 def _read_rows(rows: Any, origin: Origin) -> Table:
     if isinstance(rows, np.ndarray):
         return _matrix_table(rows, "X", origin)
+    if type(rows) is Columns:
+        return Table.from_columns(rows, origin)
     if isinstance(rows, dict):
         return from_object(rows, origin, "`X`")
     if not isinstance(rows, list):

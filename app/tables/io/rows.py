@@ -14,7 +14,7 @@ Row = list[str]
 _FIGURE = re.compile(r"\s*(?:[A-Z]{1,2}\$|(?:USD|EUR|GBP|CHF) ?|\W{0,3})\d|\s*[+-]?inf\s*$")
 _NUMERAL = re.compile(r"[-+(]?[.,]?\d[\d.,' ]*(?:e[-+]?\d+)?\)?", re.IGNORECASE)
 _LETTERS = re.compile(r"[^\W\d]+")
-_JUDGED_COLUMNS, _JUDGED_ROWS = 40, 12  # from each side; from the end
+JUDGED_COLUMNS, _JUDGED_ROWS = 40, 12  # from each side; from the end
 
 
 def is_blank(row: Row) -> bool:
@@ -38,7 +38,7 @@ class Body:
         self.rows = [row for row in rows if len(row) == self.width]
         self._marks = marks
         positions = range(self.width)
-        judged = dict.fromkeys([*positions[:_JUDGED_COLUMNS], *positions[-_JUDGED_COLUMNS:]])
+        judged = dict.fromkeys([*positions[:JUDGED_COLUMNS], *positions[-JUDGED_COLUMNS:]])
         self.figure_columns = list(filter(self._holds_figures, judged))
         self.word_columns = [at for at in judged if at not in self.figure_columns]
 

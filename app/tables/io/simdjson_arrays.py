@@ -4,22 +4,32 @@ This is only a shortcut. It gives up on anything unusual, and the ordinary parse
 reads the body or says what is wrong with it.
 """
 
+import re
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
 
+from app.tables.io.plain_json import decode_value
 from app.tables.parsing.cells import Floats
 from app.tables.parsing.numbers import EXACT_INTEGERS
 
 _UNUSUAL = (ValueError, RuntimeError, TypeError, LookupError, AttributeError)
+# From these sizes on, arrays repay their fixed costs.
+_MATRIX_BYTES, _COLUMNS_BYTES = 2**11, 2**15
+_ROWS = re.compile(rb'"X":\s*(\{|\[\s*\{)')
+_SEARCHED_BYTES = 2**12
 _CACHE_SIZED = 1 << 18
 _MOST_KEYS = 2000  # simdjson finds a key by scanning, which is quadratic over an object
 
 
 def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
     """The body, with arrays for a matrix in `X` or `y` and for number columns in `X`."""
+    if len(body) < _MATRIX_BYTES:
+        return None
+    named = _ROWS.search(body, 0, _SEARCHED_BYTES)
+    if named and (named[1] != b"{" or len(body) < _COLUMNS_BYTES):
+        return None
     # pysimdjson has no build for the newest Pythons, hence ImportError.
     with suppress(ImportError, *_UNUSUAL):
         import simdjson
@@ -57,7 +67,8 @@ class _Reader:
         return values.reshape(len(rows), width)
 
     def column(self, cells: Any) -> Any:
-        for read in (_integers, _floats):
+        readers = {int: (_integers, _floats), float: (_floats,)}
+        for read in readers.get(type(cells[0]), ()):
             with suppress(TypeError, ValueError):
                 values = read(cells)
                 self.n_brackets += 1
@@ -69,7 +80,7 @@ class _Reader:
             return value
         text = value.mini
         self.n_brackets += _count_brackets(text)
-        return from_json(text)
+        return decode_value(text)
 
 
 def _integers(array: Any) -> Any:

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,11 +43,11 @@ _EDGE_ROWS = 1_000
 _MOST_SUSPECTS = 50_000  # a label that is commoner still is a level
 _OPEN_GROUPS = 64
 _TOLERANCE = 2e-3  # the cells are often rounded, and their total is not
-_MANY_TERMS = 5
+_FEWEST_ROWS, _MANY_TERMS = 3, 5
 
 
 def without_totals(table: Table) -> Table:
-    if table.n_rows < 3 or not ends_suggest_totals(table, table):
+    if table.n_rows < _FEWEST_ROWS or not ends_suggest_totals(table, table):
         return table
     return without_rows(table, Ledger.of(table).totals())
 
@@ -72,6 +73,20 @@ def text_suggests_totals(head: str, tail: str, delimiter: str) -> bool:
     """Judged by the two ends of a text, before it is read."""
     last_line = tail.rstrip("\r\n").rpartition("\n")[2]
     return last_line.startswith(delimiter) or any(map(_ANY_WORD.search, (head, tail)))
+
+
+def could_hold_totals(texts: Mapping[int, list[str]], first_column: list[str]) -> bool:
+    """Judged by a small table's cells as they were written. `texts` is by position."""
+    if len(first_column) < _FEWEST_ROWS:
+        return False
+    cells = set[str]().union(*(cells for at, cells in texts.items() if at < _LABEL_COLUMNS))
+    short = (cell for cell in cells if len(cell) <= _LONGEST_LABEL)
+    return first_column[-1] in ("", "null") or any(map(_has_label_word, short))
+
+
+@lru_cache(maxsize=4096)
+def _has_label_word(cell: str) -> bool:
+    return _ANY_WORD.search(cell) is not None
 
 
 def ends_suggest_totals(first: Table, last: Table) -> bool:
