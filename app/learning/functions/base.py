@@ -78,7 +78,7 @@ class DecisionFunction:
 
     def __call__(self, X: Features) -> Array:
         """(n, outputs), in memory that does not grow with the number of features or centres."""
-        if len(X) == 1:
+        if len(X) == 1 or 0 < len(X) <= self.block_rows(X):
             return self.function(self.input_map(X))
         scores = np.empty((len(X), self.function.n_outputs))
 

@@ -17,7 +17,8 @@ class LearnedMap(InputMap):
 
         hⱼ = Σₖ slopesⱼₖ·clip(vⱼ − startsⱼₖ, 0, widthsⱼₖ)
 
-    A warp rises, is linear between its knots, and is level outside them.
+    A warp rises, is linear between its knots, and is level outside them. A number is a
+    feature, less a multiple of a partner where the two are nearly copies of one another.
     """
 
     name = "learned"
@@ -28,6 +29,8 @@ class LearnedMap(InputMap):
     warped: Array  # (d, m)
     linear: Array  # (features, m); 0 for the numbers
     origin: Array  # (m,)
+    partners: Array | None = None  # (d,): positions among the features; None if no number has one
+    ratios: Array | None = None  # (d,): v = x[numbers] − ratios·x[partners]
 
     def __call__(self, X: Features) -> Features:
         """In memory that does not grow with the number of segments or levels."""
@@ -46,10 +49,14 @@ class LearnedMap(InputMap):
         return len(self.origin)
 
     def export(self) -> dict[str, Any]:
-        return {"input_map": {k: np.ascontiguousarray(v) for k, v in super().export().items()}}
+        given = {k: v for k, v in super().export().items() if v is not None}
+        return {"input_map": {k: np.ascontiguousarray(v) for k, v in given.items()}}
 
     def _on_block(self, X: Features) -> Array:
-        ramps = X.dense.take(self.numbers, axis=1)[:, :, None] - self.starts
+        values = X.dense.take(self.numbers, axis=1)
+        if self.partners is not None:
+            values -= X.dense.take(self.partners, axis=1) * self.ratios
+        ramps = values[:, :, None] - self.starts
         np.minimum(np.maximum(ramps, 0, out=ramps), self.widths, out=ramps)
         Z: Array = np.vecdot(ramps, self.slopes) @ self.warped + X @ self.linear - self.origin
         return Z

@@ -74,6 +74,7 @@ class Radial(Stationary):
     """A function of r² = Σ γⱼ(xⱼ−zⱼ)². One matrix product gives a block of −stretch·r²."""
 
     power = 2
+    EXTRA: ClassVar[int] = 2  # columns that `left` and `right` add to z's
 
     @property
     @abstractmethod

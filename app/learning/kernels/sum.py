@@ -1,0 +1,83 @@
+"""A sum of kernels, each on its own coordinates of z."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.kernels.stationary import Pullback, Radial, Stationary
+
+
+@dataclass(frozen=True)
+class Sum(Stationary):
+    """Σₜ weightsₜ·termsₜ(x[boundsₜ:boundsₜ₊₁], z[boundsₜ:boundsₜ₊₁])
+
+    One metric cannot serve both a broad trend in some columns and fine detail in others.
+    """
+
+    name, power = "sum", 2
+    terms: list[Radial]
+    weights: Array  # positive, of sum 1
+    bounds: Array
+
+    @property
+    def shape(self) -> Array:
+        return np.concatenate([np.log(self.weights), *(term.shape for term in self.terms)])
+
+    def with_shape(self, shape: Array) -> Self:
+        start, terms = len(self.terms), []
+        odds = np.exp(shape[:start] - shape[:start].max())
+        for term in self.terms:
+            terms.append(term.with_shape(shape[start : (start := start + len(term.shape))]))
+        return replace(self, terms=terms, weights=odds / odds.sum())
+
+    def with_heaviest_term(self, shape: Array) -> Array:
+        """That shape, with no weight on the other terms."""
+        logits, rest = shape[: len(self.terms)], shape[len(self.terms) :]
+        return np.append(np.where(np.arange(len(logits)) == logits.argmax(), 0, -np.inf), rest)
+
+    def export(self) -> dict[str, Any]:
+        terms = [term.export() for term in self.terms]
+        return {"name": self.name, "terms": terms, "weights": self.weights, "bounds": self.bounds}
+
+    def left(self, Z: Array) -> Array:
+        return np.hstack([term.left(Z[:, own]) for term, _, own in self._parts()])
+
+    def right(self, Z: Array) -> Array:
+        return np.hstack([term.right(Z[:, own]) for term, _, own in self._parts()])
+
+    def pair(self, left: Array, right: Array) -> Array:
+        total = None
+        for term, weight, own in self._parts(extra=Radial.EXTRA):
+            K = term.pair(left[:, own], right[:, own])
+            K *= weight
+            total = K if total is None else np.add(total, K, out=total)
+        assert total is not None
+        return total
+
+    def with_gradient(self, Z: Array) -> tuple[Array, Pullback]:
+        parts = [term.with_gradient(Z[:, own]) for term, _, own in self._parts()]
+        values = np.stack([K.ravel() for K, _ in parts])
+
+        def pullback(M: Array) -> tuple[Array, Array]:
+            by_weight = values @ M.ravel()
+            by_z, by_shape = [], [self.weights * (by_weight - self.weights @ by_weight)]
+            for (_, through_term), weight in zip(parts, self._weights, strict=True):
+                gradients = through_term(M * weight)
+                by_z.append(gradients[0])
+                by_shape.append(gradients[1])
+            return np.hstack(by_z), np.concatenate(by_shape)
+
+        return (self.weights.astype(Z.dtype) @ values).reshape(len(Z), len(Z)), pullback
+
+    @cached_property
+    def _weights(self) -> list[float]:
+        return [float(weight) for weight in self.weights]
+
+    def _parts(self, extra: int = 0) -> Iterator[tuple[Radial, float, slice]]:
+        """Each term with its weight and its columns, of which it has `extra` more than z's."""
+        bounds = [bound + extra * t for t, bound in enumerate(self.bounds.tolist())]
+        return zip(self.terms, self._weights, map(slice, bounds, bounds[1:]), strict=True)
