@@ -21,8 +21,11 @@ def _scale(scale: Scale, X: Features) -> Features:
 
 def _learned(learned: LearnedMap, X: Features) -> Features:
     def warped(rows: Tensor) -> Tensor:
-        numbers = X.dense.take(rows).take(learned.numbers, axis=1).unsqueeze(2)
-        ramps = op("Min", op("Relu", numbers - learned.starts), learned.widths)
+        dense = X.dense.take(rows)
+        numbers = dense.take(learned.numbers, axis=1)
+        if learned.partners is not None:
+            numbers -= dense.take(learned.partners, axis=1) * learned.ratios
+        ramps = op("Min", op("Relu", numbers.unsqueeze(2) - learned.starts), learned.widths)
         return (ramps * learned.slopes).sum(axis=2) @ learned.warped
 
     Z = X @ learned.linear

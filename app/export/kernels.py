@@ -1,6 +1,7 @@
 """Kernel values. Each kernel prepares its centres once, and returns a function of rows of z."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, Kernel
 from app.learning.kernels.matern import Matern, MaternBlend
 from app.learning.kernels.nonstationary import Chi2, Linear, Polynomial
 from app.learning.kernels.stationary import Laplacian, Radial, Rbf
+from app.learning.kernels.sum import Sum
 from app.learning.kernels.temporal import Temporal
 
 Values = Callable[[Tensor], Tensor]  # (n, m) to (n, centres)
@@ -54,6 +56,15 @@ def _chi2(kernel: Chi2, centres: Tensor, size: int) -> Values:
         return where(is_negative, np.nan, _decay(distances(Z) * float(kernel.gamma)))
 
     return values
+
+
+def _sum(kernel: Sum, centres: Tensor, size: int) -> Values:
+    spans = list(pairwise(kernel.bounds.tolist()))
+    parts = [
+        (values_at(term, centres.between(*span, axis=1), size), weight, span)
+        for term, weight, span in zip(kernel.terms, kernel.weights.tolist(), spans, strict=True)
+    ]
+    return lambda Z: op("Sum", *(term(Z.between(*span, axis=1)) * w for term, w, span in parts))
 
 
 def _rbf(kernel: Rbf, centres: Tensor, _: int) -> Values:
@@ -145,5 +156,6 @@ KERNELS: dict[type, Callable[[Any, Tensor, int], Values]] = {
     Rbf: _rbf,
     Matern: _matern,
     MaternBlend: _matern,
+    Sum: _sum,
     Temporal: _temporal,
 }

@@ -125,6 +125,14 @@ def test_a_calibration_that_mixes_the_classes(client):
     assert_agrees(client, record["model"], 3 * X)
 
 
+def test_a_contrast_of_two_columns_that_are_nearly_copies(client):
+    X, y = smooth_data(150)
+    X[:, 2], X[:, 0] = 100 * X[:, 2], 100 * X[:, 2] + X[:, 0]
+    ref = fit(client, X, y, method="kernel_ridge")["model"]
+    assert any(client.get(f"/models/{ref}/coefficients").json()["basis"]["input_map"]["ratios"])
+    assert_agrees(client, ref, np.vstack([X, X + np.eye(3)[0], 50 * X]))
+
+
 def test_histograms(client):
     counts = np.random.default_rng(0).poisson(1, (90, 6)).astype(float)
     record = fit(client, counts[:60], np.sqrt(counts[:60, :2].sum(axis=1)), kernel="chi2")
