@@ -13,6 +13,7 @@ SUITES = (
     "service",
     "suite",
     "forecasts",
+    "explanations",
     "accuracy",
     "scale",
     "operations",
