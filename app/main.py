@@ -21,7 +21,17 @@ from app.api import pages
 from app.api.http.middleware import RequestMiddleware
 from app.api.http.responses import error_reply
 from app.api.http.unrouted import unrouted_reply
-from app.api.routes import explain, export, fit, models, monitoring, operations, predict, v2
+from app.api.routes import (
+    explain,
+    export,
+    fit,
+    models,
+    monitoring,
+    operations,
+    predict,
+    preview,
+    v2,
+)
 from app.api.state import ServerState
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
 from app.system.cores import available_cores
@@ -32,7 +42,18 @@ DESCRIPTION = (
 )
 ROUTERS = [
     module.router
-    for module in (fit, predict, models, monitoring, explain, export, operations, v2, pages)
+    for module in (
+        fit,
+        preview,
+        predict,
+        models,
+        monitoring,
+        explain,
+        export,
+        operations,
+        v2,
+        pages,
+    )
 ]
 # These skip FastAPI, and are called with the request alone. They read their own parameters.
 FAST_ENDPOINTS = (predict.predict, v2.infer)
@@ -65,7 +86,7 @@ def create_app() -> RequestMiddleware:
 
 
 async def _fail(request: Request, exception: Exception) -> Response:
-    return error_reply(exception, request.scope["path"])
+    return error_reply(exception, request.scope)
 
 
 def _size_thread_pools() -> None:

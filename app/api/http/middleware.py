@@ -65,7 +65,7 @@ class RequestMiddleware:
             app = await endpoint(Request(scope, receive)) if endpoint else self._app
             await app(scope, receive, send_with_id)
         except (Exception, asyncio.CancelledError) as error:
-            reply = error_reply(error, scope["path"])
+            reply = error_reply(error, scope)
             if reply.status_code in (500, 507):
                 log.exception("The request failed.")
             if not status:

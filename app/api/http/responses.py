@@ -47,12 +47,17 @@ def json_reply(
     return Response(body, status, headers, media_type)
 
 
-def error_reply(exception: BaseException, path: str) -> Response:
+def error_reply(exception: BaseException, scope: Scope | None) -> Response:
+    """`scope` is None for a request that could not be parsed."""
+    from app.api.pages.errors import error_page, wants_page  # The pages are built on this module.
+
     problem = _as_error(exception).problem()
     status = problem["status"]
-    headers = HEADERS_BY_STATUS.get(status)
+    headers, path = HEADERS_BY_STATUS.get(status), scope["path"] if scope else ""
     if path == "/v2" or path.startswith("/v2/"):  # The Open Inference Protocol has its own form.
         return json_reply({"error": problem["detail"]}, status, headers)
+    if scope and wants_page(scope):
+        return error_page(problem, headers, scope)
     return json_reply(problem, status, headers, PROBLEM_JSON)
 
 

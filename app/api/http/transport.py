@@ -132,7 +132,7 @@ class LeanProtocol(HttpToolsProtocol):
     def _refuse(self, error: RidgedError) -> None:
         """Answer a request that never reached the app, and close the connection."""
         self.logger.warning(str(error))
-        reply = error_reply(error, "")
+        reply = error_reply(error, None)
         reply.headers["Connection"] = "close"
         headers = b"".join(b"%b: %b\r\n" % header for header in reply.raw_headers)
         self.transport.write(b"".join([STATUS_LINE[error.status], headers, b"\r\n", reply.body]))

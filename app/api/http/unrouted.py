@@ -21,12 +21,12 @@ async def unrouted_reply(routes: Sequence[Route], request: Request, _: Exception
     methods = _methods(routes, path)
     if methods and request.method not in methods:
         allowed = ", ".join(methods)
-        reply = error_reply(WrongMethod(f"This route takes only {allowed}."), path)
+        reply = error_reply(WrongMethod(f"This route takes only {allowed}."), request.scope)
         reply.headers["Allow"] = allowed
         return reply
     if not methods and _methods(routes, bare := path.rstrip("/")):
         return RedirectResponse(public_path(request, quote(bare, "/:@")) + (query and f"?{query}"))
-    return error_reply(NotFound("There is no such route. /docs lists them."), path)
+    return error_reply(NotFound("There is no such route. /docs lists them."), request.scope)
 
 
 def _methods(routes: Sequence[Route], path: str) -> list[str]:
