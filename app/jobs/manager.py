@@ -105,7 +105,9 @@ class JobManager:
         is_quick, name = await asyncio.to_thread(request.glance)
         return self.quick if is_quick else self.heavy, name
 
-    async def _lease(self, idempotency: IdempotencyKey | None, name: str | None) -> JobLease | JobRecord:
+    async def _lease(
+        self, idempotency: IdempotencyKey | None, name: str | None
+    ) -> JobLease | JobRecord:
         key, fingerprint = (
             (idempotency.key, idempotency.fingerprint) if idempotency else (None, None)
         )

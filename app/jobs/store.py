@@ -134,7 +134,13 @@ class JobStore:
 
     def _try_claim(self, job_id: str, fingerprint: str | None, name: str | None) -> JobLease | None:
         record = JobRecord(
-            id=job_id, name=name, status="queued", stage="queued", progress=0, model=None, error=None
+            id=job_id,
+            name=name,
+            status="queued",
+            stage="queued",
+            progress=0,
+            model=None,
+            error=None,
         )
         record.fingerprint = fingerprint
         claim = JobLease(record, self._path(job_id), lock(self._lock(job_id), wait=False))

@@ -102,7 +102,8 @@ def _train(monitor: BudgetedMonitor, request: FitRequest, settings: Settings) ->
             map(normalize, parent.targets.names)
         ):
             raise Invalid(f"`target` must be the model's own, {quote_list(parent.targets.names)}.")
-        return request.parent.name, update(parent, rows, options.sample_weight, monitor)
+        assert isinstance(options, UpdateOptions)
+        return request.parent.name, update(parent, rows, options, monitor)
     assert isinstance(options, FitOptions)
     return options.name or f"model-{secrets.token_hex(5)}", train(rows, options, monitor, scheduler)
 

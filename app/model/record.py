@@ -115,7 +115,12 @@ class FitRecord(BaseModel):
     """The part of the model record that the fit decides; the registry adds name and version."""
 
     params: dict[str, Any] = Field(description="Each option that applies, resolved.")
+    tags: dict[str, str] = Field(default={}, description="As they were given.")
+    data_sha256: str | None = Field(
+        default=None, description="Of the rows' content, whatever their format, parts or order."
+    )
     n_samples: int
+    n_groups: int | None = _if_any("With `groups`: how many the fit had.")
     columns: list[Column]
     targets: list[str]
     classes: list[Label] | None = None

@@ -17,6 +17,8 @@ from app.tables.options import ColumnType, TrainingReadOptions
 from app.training.conflicts import SMOOTHNESSES, conflicts
 
 Candidates = Annotated[list[NonNegative], Field(min_length=1, max_length=200, fail_fast=True)]
+TagName = Annotated[str, Field(min_length=1, max_length=100)]
+Tags = Annotated[dict[TagName, Annotated[str, Field(max_length=1000)]], Field(max_length=100)]
 Folds = Annotated[int, Field(ge=2, le=1000)]
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class FitOptions(TrainingReadOptions):
     model_config = ConfigDict(extra="forbid")
 
     name: str | None = _option("Fitting a name again adds a version.", pattern=f"^{NAME}$")
+    tags: Tags | None = _option("A map of text, kept in the record: a commit, a ticket, an owner.")
     target: Names | None = _option("The column or columns to predict, in place of `y`.")
     method: Literal["ridge", "kernel_ridge", "auto"] | None = _option(
         "`ridge` unless `kernel` is given; `auto` takes the better by validated risk."
@@ -224,3 +227,4 @@ class UpdateOptions(TrainingReadOptions):
     target: Names | None = Field(None, description="If given, it must be the model's own.")
     sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
     source: str | None = Field(None, description="A path or glob under RIDGED_DATA_DIR.")
+    tags: Tags | None = Field(None, description="Added to the model's own, or in their place.")

@@ -18,6 +18,7 @@ from app.learning.solvers.linear.problem import LinearProblem
 from app.learning.solvers.linear.qr import QRFactor, SufficientStatistics
 from app.learning.solvers.linear.svd import SVD
 from app.model.evaluate import error_metrics, labels_in
+from app.model.fingerprint import Fingerprint, schema_of
 from app.model.model import Model
 from app.model.record import Diagnostics
 from app.system.monitor import Monitor
@@ -26,15 +27,14 @@ from app.tables.io.parts import Part
 from app.tables.table import Dataset
 from app.training import policy
 from app.training.data.roles import LabelledRows, require_rows, unlabelled_notices
+from app.training.options import UpdateOptions
 from app.training.prequential import Prequential
 from app.training.report.record import described
 
 MAX_WARNINGS = 50
 
 
-def update(
-    model: Model, parts: Sequence[Part], sample_weight: str | None, monitor: Monitor
-) -> Model:
+def update(model: Model, parts: Sequence[Part], options: UpdateOptions, monitor: Monitor) -> Model:
     started, kept, record = time.perf_counter(), model.statistics, model.record
     if kept is None:
         raise Invalid(
@@ -46,6 +46,7 @@ def update(
     factor, scored, notices = kept.factor, Prequential(model, len(parts)), list[Notice]()
     encoder, n_unlabelled, never_negative = model.encoder, 0, model.never_negative
     background = model.background
+    fingerprint = None if model.fingerprint is None else Fingerprint(model.fingerprint)
     with (
         np.errstate(all="ignore"),
         progress.reporting_to(monitor.report),
@@ -56,11 +57,14 @@ def update(
             data = part.read()
             target_bytes = 40 * data.X.n_rows * model.function.n_outputs
             monitor.reserve(factor_bytes + target_bytes + model.encoder.encoding_bytes(data.X))
-            labelled = _labelled(model, data, sample_weight)
+            labelled = _labelled(model, data, options.sample_weight)
             encoded = model.encoder.encode(labelled.table)
             rows = Rows.of(Features(encoded.dense, encoded.sparse), labelled.Y, labelled.w)
             if len(rows):
                 scored.add(rows)
+                if fingerprint is not None:
+                    read = labelled.table, model.targets, labelled.Y, labelled.w
+                    fingerprint += Fingerprint.of(schema_of(model.encoder), *read)
                 background = background and background.with_rows(rows)
                 encoder = encoder.widened(encoded.dense)
                 fitted = replace(rows, Y=model.link.transform(rows.Y))
@@ -82,6 +86,8 @@ def update(
         **risks,
         "validation": validation,
         "generalization_gap": None if risk is None or not validation else validation.risk - risk,
+        "tags": record.tags | (options.tags or {}),
+        "data_sha256": fingerprint and fingerprint.sha256,
         "n_samples": record.n_samples + scored.n_rows,
         "solver": record.solver.model_copy(update=solver),
         "warnings": [*merge_notices(notices), *unlabelled_notices(n_unlabelled)][:MAX_WARNINGS],
@@ -97,6 +103,7 @@ def update(
         diagnostics=diagnostics.model_copy(update={"residuals": scored.residuals()}),
         never_negative=never_negative,
         background=background,
+        fingerprint=None if fingerprint is None else fingerprint.sums,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from app.errors import Notice
 from app.learning.arrays import Array
 from app.learning.data.split_keys import Units, scramble
+from app.model.fingerprint import Fingerprint
 from app.tables.encoding.encoder import EncoderStatistics, Schema, survey
 from app.tables.encoding.targets import Targets
 from app.tables.table import Reader, Table
@@ -50,6 +51,7 @@ class Overview:
     n_unlabelled: int
     n_sent: list[int]  # by part
     notices: list[Notice]
+    fingerprint: Fingerprint
 
     @classmethod
     def of(cls, schema: Schema, ordering: Ordering, read: Callable[[], LabelledRows]) -> "Overview":
@@ -67,6 +69,7 @@ class Overview:
             rows.n_unlabelled,
             [rows.n_sent],
             rows.notices,
+            Fingerprint.of(schema, rows.table, rows.targets, rows.Y, rows.w),
         )
 
     def __add__(self, other: "Overview") -> "Overview":
@@ -81,4 +84,5 @@ class Overview:
             self.n_unlabelled + other.n_unlabelled,
             self.n_sent + other.n_sent,
             self.notices + other.notices,
+            self.fingerprint + other.fingerprint,
         )

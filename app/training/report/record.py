@@ -37,9 +37,13 @@ def assemble(fitted: Fitted, started: float) -> Model:
     sums, metrics, drawn = _measured(fitted, data.rows, solution.fitted or fitted.scores)
     risk, baseline, statistics = risk_of(sums), baseline_risk(fitted, sums), _statistics(fitted)
     validation, variance = search and validation_of(fitted, search, baseline), _sensitivity(fitted)
+    seen = data.overview
     record = FitRecord(
         params=fitted.params(),
+        tags=data.options.tags or {},
+        data_sha256=seen.fingerprint.sha256,
         n_samples=sums.n_rows + data.n_merged,
+        n_groups=len(seen.units.counts) if data.options.groups and seen.units else None,
         columns=[Column(name, kind) for name, kind in encoder.columns],
         targets=data.targets.names,
         classes=data.targets.classes,
@@ -76,6 +80,7 @@ def assemble(fitted: Fitted, started: float) -> Model:
         diagnostics_of(fitted, sums, record, statistics is not None),
         bool(data.never_negative.all()),
         fitted.sampler.background(drawn).first(encoder.n_features),
+        seen.fingerprint.sums,
     )
 
 

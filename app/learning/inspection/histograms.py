@@ -1,0 +1,211 @@
+"""How some series of values were spread in training, and whether new rows are spread otherwise.
+
+Both sides are samples, so each test is of two samples: a small training set raises no more false
+alarms than a large one.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from app.learning.arrays import Array
+from app.learning.data.sweep import block_rows, slices
+
+_DECILES, _DISTINCT_SHARES = np.arange(1, 10) / 10, np.array([0.2, 0.5, 0.8])
+N_BINS = len(_DECILES) + len(_DISTINCT_SHARES) + 1
+FALSE_ALARMS = 0.05  # for all the series together
+# Enough rows make any difference significant. Smaller ones than these are not called drift.
+LEAST_PSI, LEAST_OUTSIDE = 0.1, 0.005
+_FAR = 2  # times larger or smaller
+_LEAST_SHARE = 1e-4  # the usual stand-in for an empty bin in a PSI
+
+# Each run of neighbouring bins, by its edges: first those that start at the lowest bin.
+_STARTS, _ENDS = np.triu_indices(N_BINS + 1, 1)
+
+
+@dataclass(frozen=True)
+class Mass:
+    """The sum and the Euclidean norm of some weights. Two merge with `+`."""
+
+    total: float = 0.0
+    norm: float = 0.0
+
+    @classmethod
+    def of(cls, w: Array) -> Self:
+        largest = float(w.max(initial=0))
+        shares = w if largest in (0, 1) else w / largest
+        return cls(float(w.sum()), largest * math.sqrt(shares @ shares))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.total + other.total, math.hypot(self.norm, other.norm))
+
+    @property
+    def n_effective(self) -> float:
+        """Kish's: so many rows of equal weight would tell as much."""
+        return (self.total / self.norm) ** 2 if self.norm else 0.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The weight of new rows in the bins of `Histograms`. Two merge with `+`."""
+
+    # (3, k, N_BINS), up to each cut and in all: with the cuts lowered by the slack, as is, raised.
+    below: Array
+    outside: Array  # (k,)
+    nonzero: Array
+    rescaled: Array  # of those, the values far larger or far smaller than any in training
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Some rows' values of k series."""
+
+    values: Array  # (n, k), NaN where empty
+    w: Array
+    outside: Array | float = 0.0  # the weight beyond the known range or levels
+
+
+@dataclass(frozen=True)
+class Histograms:
+    cuts: Array  # (k, N_BINS - 1), rising
+    below: Array  # (k, N_BINS): the share up to each cut, and in all. The rest is empty
+    outside: Array  # (k,) the share that is expected outside
+    slack: Array  # (k,) how far values may move without it counting
+    nonzero: Array  # (k,) the share of values other than 0
+    magnitudes: Array  # (2, k): the least and the greatest of those
+    n_effective: float
+
+    @classmethod
+    def of(
+        cls,
+        reading: Reading,
+        n_effective: float,
+        slack: Array | float = 0.0,
+        cuts: Array | None = None,
+    ) -> Self:
+        cuts = _cuts(reading.values) if cuts is None else cuts
+        zeros, weight = np.zeros(len(cuts)), reading.w.sum()
+        below = _weight_below(reading, cuts[None])[0] / weight
+        sizes = _sizes(reading.values)
+        nonzero = reading.w @ (sizes > 0) / weight
+        magnitudes = np.stack([np.fmin.reduce(sizes), np.fmax.reduce(sizes)])
+        outside = zeros + reading.outside / weight
+        return cls(cuts, below, outside, zeros + slack, nonzero, magnitudes, n_effective)
+
+    def __len__(self) -> int:
+        return len(self.cuts)
+
+    @np.errstate(over="ignore")
+    def tally(self, reading: Reading) -> Tally:
+        shifts = np.array([-1, 0, 1] if self.slack.any() else [0])[:, None, None]
+        below = _weight_below(reading, self.cuts + shifts * self.slack[:, None])
+        sizes, (least, greatest) = _sizes(reading.values), self.magnitudes
+        is_rescaled = ((sizes < least / _FAR) | (sizes > greatest * _FAR)) & (self.slack == 0)
+        return Tally(
+            np.broadcast_to(below, (3, *self.below.shape)),
+            np.zeros(len(self)) + reading.outside,
+            reading.w @ (sizes > 0),
+            reading.w @ is_rescaled,
+        )
+
+    def psi(self, tally: Tally, weight: float) -> Array:
+        """The population stability index, with a term for rows outside beyond those expected."""
+        old, new = (
+            np.diff(below, prepend=0, append=1) for below in (self.below, tally.below[1] / weight)
+        )
+        outside = np.maximum(tally.outside / weight, self.outside)
+        old, new = (
+            np.maximum(np.column_stack(shares), _LEAST_SHARE)
+            for shares in ((old, self.outside), (new, outside))
+        )
+        psi: Array = ((new - old) * np.log(new / old)).sum(axis=1)
+        return psi
+
+    def drifted(self, tally: Tally, weight: float, n_effective: float, n_series: int) -> Array:
+        """By series. `n_series` counts all that share the allowance of false alarms.
+
+        A quarter of it each goes to the tails of the bins (shifts and empty cells), to runs of
+        inner bins (spread and single levels), to rows outside, and to a change of scale.
+        """
+        level, n_old = FALSE_ALARMS / 4 / n_series, self.n_effective
+        old, lowered, raised = (
+            np.pad(below, [(0, 0), (1, 0)]) for below in (self.below, *tally.below[::2] / weight)
+        )
+        expected = old[:, _ENDS] - old[:, _STARTS]
+        least, most = lowered[:, _ENDS] - raised[:, _STARTS], raised[:, _ENDS] - lowered[:, _STARTS]
+        evidence = _evidence(expected, n_old, np.clip(expected, least, most), n_effective)
+        tails, runs = evidence[:, :N_BINS], evidence[:, N_BINS:]
+        is_moved = _is_significant(tails, level) | _is_significant(runs, level)
+        drifted: Array = is_moved & (self.psi(tally, weight) >= LEAST_PSI)
+
+        # Training has few such rows or none, so these take Chernoff's bound, not the normal one.
+        outside, needed = tally.outside / weight, -math.log(level)
+        is_outside = _evidence(self.outside, n_old, outside, n_effective) > needed
+        drifted |= is_outside & (outside >= self.outside + LEAST_OUTSIDE)
+        # Zeros are zeros in any unit, and would dilute what the other values show.
+        rescaled, n_nonzero = tally.rescaled / tally.nonzero, n_effective * tally.nonzero / weight
+        is_rescaled = _evidence(0 * rescaled, n_old * self.nonzero, rescaled, n_nonzero) > needed
+        drifted |= is_rescaled & (rescaled >= 0.5)
+        return drifted
+
+
+def _sizes(values: Array) -> Array:
+    return np.where(values == 0, np.nan, np.abs(values))
+
+
+def _cuts(values: Array) -> Array:
+    """Midway between two values, so that rounding moves no tie across a cut.
+
+    Most are at the deciles of the rows. The rest are among the distinct values, since the deciles
+    of a column that is mostly 0 tell nothing of the others.
+    """
+    ordered = np.sort(np.pad(values.T, [(0, 0), (0, 1)], constant_values=np.nan))
+    starts = np.arange(len(ordered) + 1)[:, None] * ordered.shape[1]
+    flat, n_filled = ordered.ravel(), np.count_nonzero(ordered == ordered, axis=1, keepdims=True)
+    rises = np.append(np.flatnonzero(flat[1:] > flat[:-1]), 0)  # the last is for constants
+    edges = np.searchsorted(rises[:-1], starts)
+    first, end = edges[:-1], edges[1:]
+    deciles = np.searchsorted(rises[:-1], starts[:-1] + _rank(n_filled, _DECILES))
+    chosen = np.hstack([deciles, first + _rank(end - first + 1, _DISTINCT_SHARES)])
+    at = rises[np.sort(np.minimum(chosen, end - 1))]
+    return np.where(end > first, flat[at] / 2 + flat[at + 1] / 2, np.finfo(float).max)
+
+
+def _rank(n: Array, shares: Array) -> Array:
+    """Of the value, among `n` in order, by which each share is reached."""
+    return (n * (shares - 1e-9)).astype(np.intp)
+
+
+def _weight_below(reading: Reading, cuts: Array) -> Array:
+    """For each of several sets of cuts."""
+    edges = np.pad(cuts, [(0, 0), (0, 0), (0, 1)], constant_values=np.inf)
+    below = np.zeros(edges.shape)
+    for rows in slices(len(reading.w), block_rows(edges.size, at_least=1)):
+        below += np.tensordot(reading.w[rows], reading.values[rows, None, :, None] <= edges, 1)
+    return below
+
+
+def _evidence(old: Array, n_old: Array | float, new: Array, n_new: Array | float) -> Array:
+    """The log likelihood ratio for two shares against one: half the G statistic."""
+    common = (n_old * old + n_new * new) / (n_old + n_new)
+    evidence: Array = n_old * _divergence(old, common) + n_new * _divergence(new, common)
+    return evidence
+
+
+def _divergence(p: Array, q: Array) -> Array:
+    p, q = np.clip(p, 1e-15, 1 - 1e-15), np.clip(q, 1e-15, 1 - 1e-15)
+    divergence: Array = p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
+    return divergence
+
+
+def _is_significant(evidence: Array, level: float) -> Array:
+    """Whether any of a series' tests is, under Bonferroni's correction."""
+    z = NormalDist().inv_cdf(level / evidence.shape[1] / 2)
+    found: Array = evidence.max(axis=1) > z**2 / 2
+    return found

@@ -1,0 +1,99 @@
+"""Requests to compare models and to look for drift, as a worker takes them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from app.errors import Invalid
+from app.model.comparison import Comparison, Contest
+from app.model.drift import Drift, Watch
+from app.model.model import NO_OPTIONS, Model
+from app.registry.store import Registry, StoredModel
+from app.requests.fields import Names
+from app.requests.payload import Payload
+from app.requests.validation import validated
+from app.serving.memory import ReplyMemory
+from app.serving.predict import WHOLE_FILE_BYTES
+from app.settings import Settings
+from app.tables.io.source import resolve_source
+from app.tables.options import TrainingReadOptions
+from app.tables.table import Dataset
+from app.workers.monitor import BudgetedMonitor
+
+MAX_MODELS = 20
+
+
+class DriftOptions(TrainingReadOptions):
+    model_config = ConfigDict(extra="forbid")
+
+    sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
+    source: str | None = Field(None, description="A path or glob under RIDGED_DATA_DIR.")
+
+
+class EvaluateOptions(DriftOptions):
+    models: Annotated[Names, Field(min_length=1, max_length=MAX_MODELS)] = Field(
+        description="Refs. Each after the first is compared with the first."
+    )
+    target: Names | None = Field(
+        None, description="The columns of true values, if not those that the models name."
+    )
+
+
+def evaluate(monitor: BudgetedMonitor, payload: Payload, settings: Settings) -> Comparison:
+    data, fields = payload.open(monitor)
+    options = validated(EvaluateOptions, fields)
+    stored = [_opened(ref, settings, monitor) for ref in options.models]
+    contest = Contest([(each.ref, each.model) for each in stored])
+    if not options.target:
+        contest.require_same_targets(has_y=data is not None and data.y is not None)
+    models = [each.model for each in stored]
+    for block in _blocks(payload, data, options, models, settings, monitor):
+        contest.add(_with_targets(block, options.target) if options.target else block)
+    return contest.comparison()
+
+
+def drift(monitor: BudgetedMonitor, payload: Payload, settings: Settings, ref: str) -> Drift:
+    stored = _opened(ref, settings, monitor)
+    watch = Watch(stored.ref, stored.model)
+    data, fields = payload.open(monitor)
+    options = validated(DriftOptions, fields)
+    for block in _blocks(payload, data, options, [stored.model], settings, monitor):
+        watch.add(block)
+    return watch.drift()
+
+
+def _opened(ref: str, settings: Settings, monitor: BudgetedMonitor) -> StoredModel:
+    stored = Registry(settings.models_dir).open(ref)
+    monitor.hold(stored.nbytes, f"model {stored.version}")
+    return stored
+
+
+def _blocks(
+    payload: Payload,
+    data: Dataset | None,
+    options: DriftOptions,
+    models: list[Model],
+    settings: Settings,
+    monitor: BudgetedMonitor,
+) -> Iterator[Dataset]:
+    """The rows with their weights, in blocks that the hungriest model can predict."""
+    files = None if options.source is None else resolve_source(options.source, settings.data_dir)
+    parts = payload.parts(data, options, monitor, files=files, at_once=WHOLE_FILE_BYTES)
+    memory = _hungriest(models, parts[0].read())
+    rows = memory.book(parts[0].read() if len(parts) == 1 else parts, monitor)
+    for block in [rows] if isinstance(rows, Dataset) else rows:
+        yield replace(block, weights=block.weights_from(options.sample_weight))
+
+
+def _hungriest(models: list[Model], rows: Dataset) -> ReplyMemory:
+    memories = [ReplyMemory(model, NO_OPTIONS, streams=True) for model in models]
+    return max(memories, key=lambda each: each.needed(rows))
+
+
+def _with_targets(data: Dataset, names: list[str]) -> Dataset:
+    if data.y is not None:
+        raise Invalid("Both `y` and `target` give the true values. Give only one of them.")
+    columns = [data.X.require(name, "target") for name in names]
+    return replace(data, y=replace(data.X, names=columns, named=False))
