@@ -56,13 +56,14 @@ def print_model(client: Client, reply: dict[str, Any], as_json: bool) -> None:
 def _print_summary(reply: dict[str, Any], report: str) -> None:
     from app.model import describe
     from app.model.record import FitRecord
+    from app.model.verdict import verdict
 
     record = FitRecord.model_validate(reply)
-    verdict = describe.verdict(record)
+    judged = verdict(record)
     say(reply["model"], "bold")
     say(f"{describe.description(record)}.\n")
-    say(f"{verdict.headline}.", STYLES[verdict.grade])
-    say(verdict.explanation)
+    say(f"{judged.headline}.", STYLES[judged.grade])
+    say(judged.explanation)
     if risks := describe.risks(record):
         say()
         print_table(["", ""], [(name, describe.number(risk)) for name, risk in risks.items()])

@@ -17,8 +17,9 @@ def test_the_summary_gives_the_risk_the_effects_and_the_warnings(ridged, client)
     record = client.get("/models/cli-summary:1").json()
     slope = record["coefficients"][record["feature_names"].index("area_m2")]
 
-    assert f"typically off by {record['validation']['metrics']['rmse']:,.0f}" in result.stdout
-    assert f"the mean is off by {record['baseline_risk'] ** 0.5:,.0f}" in result.stdout
+    errors = record["validation"]["by_target"]["price"]
+    assert f"it is typically off by {errors['median_error']:,.0f}" in result.stdout
+    assert f"the mean is typically off by {errors['baseline_median_error']:,.0f}" in result.stdout
     assert re.search(rf"Largest effects *\narea_m2 .*\+{slope:,.0f} per unit", result.stdout)
     assert f"{ridged.url}/models/cli-summary:1/report" in result.stdout
     assert len(record["warnings"]) == 3

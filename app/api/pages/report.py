@@ -12,6 +12,7 @@ from app.api.pages.render import page
 from app.model import describe
 from app.model.diagnostics import diagnostics_of
 from app.model.record import Diagnostics, FitRecord, Label
+from app.model.verdict import verdict
 from app.registry.store import StoredModel
 
 MAX_EFFECTS = 12
@@ -35,7 +36,7 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
         origin=stored.provenance,
         record=record,
         description=describe.description(record),
-        verdict=describe.verdict(record),
+        verdict=verdict(record),
         risks=describe.risks(record),
         meaning_of_risk=describe.meaning_of_risk(record),
         effects=describe.effects(record, MAX_EFFECTS),

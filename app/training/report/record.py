@@ -24,6 +24,7 @@ from app.model.record import Column, FitRecord, HeldOutTest, Metrics, SolverRepo
 from app.tables.encoding.encoder import Encoder
 from app.training import policy
 from app.training.report.diagnostics import diagnostics_of
+from app.training.report.errors import errors_by_target
 from app.training.report.fitted import Fitted
 from app.training.report.intervals import intervals_of
 from app.training.report.notices import fit_notices
@@ -38,6 +39,8 @@ def assemble(fitted: Fitted, started: float) -> Model:
     risk, baseline, statistics = risk_of(sums), baseline_risk(fitted, sums), _statistics(fitted)
     validation, variance = search and validation_of(fitted, search, baseline), _sensitivity(fitted)
     seen = data.overview
+    if search and validation:
+        validation.by_target = errors_by_target(fitted, search, validation.baseline)
     record = FitRecord(
         params=fitted.params(),
         tags=data.options.tags or {},
