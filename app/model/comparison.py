@@ -57,7 +57,7 @@ class Contestant:
 
     def true_values(self, data: Dataset) -> Array:
         """NaN where it cannot read one."""
-        with self._named():
+        with naming(self.ref):
             if (labels := labels_in(data, self.model)) is None:
                 raise Invalid(
                     f"The rows have no true values. Add {quote_list(self.model.targets.names)} "
@@ -67,7 +67,7 @@ class Contestant:
 
     def losses(self, table: Table, Y: Array, w: Array) -> Array:
         model, is_known = self.model, ~np.isnan(Y[:, 0])
-        with self._named():
+        with naming(self.ref):
             prediction = model.predict(table)
         for notice in prediction.warnings:
             self._notices.setdefault(notice.code, notice)
@@ -119,13 +119,6 @@ class Contestant:
             rows = rows if self._ranked is None else np.vstack([self._ranked, rows])
             most = RANKED_VALUES // rows.shape[1]
             self._ranked = rows[rows[:, 0].argpartition(most)[:most]] if len(rows) > most else rows
-
-    @contextmanager
-    def _named(self) -> Iterator[None]:
-        try:
-            yield
-        except Invalid as error:
-            raise Invalid(f"For {self.ref}: {error}") from None
 
 
 class Contest:
@@ -239,6 +232,15 @@ class Contest:
                 self._time_reader = self._time_reader or table.order_reader(column)
                 return table.ordinals(column, self._time_reader)
         return None
+
+
+@contextmanager
+def naming(ref: str) -> Iterator[None]:
+    """Says which of several models has refused the rows."""
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(f"For {ref}: {error}") from None
 
 
 def _require_one_loss(models: Mapping[str, Model]) -> None:

@@ -38,8 +38,9 @@ class Losses:
         return len(self.keys)
 
     def in_runs(self, count: int) -> Self:
-        """With neighbouring units merged into so many."""
-        starts = np.linspace(0, len(self), min(count, len(self)), endpoint=False).astype(np.intp)
+        """With neighbouring units merged into at most so many, of about equal weight."""
+        middles = self._shares.cumsum() - self._shares / 2
+        _, starts = np.unique((middles * count).astype(np.intp), return_index=True)
         return type(self)(self.keys[starts], np.add.reduceat(self.sums, starts))
 
     def mean(self, model: int) -> Estimate:

@@ -7,9 +7,9 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from app.errors import Invalid
-from app.model.comparison import Comparison, Contest
+from app.model.comparison import Comparison, Contest, naming
 from app.model.drift import Drift, Watch
-from app.model.model import NO_OPTIONS, Model
+from app.model.model import NO_OPTIONS
 from app.registry.store import Registry, StoredModel
 from app.requests.fields import Names
 from app.requests.payload import Payload
@@ -48,8 +48,7 @@ def evaluate(monitor: BudgetedMonitor, payload: Payload, settings: Settings) -> 
     contest = Contest([(each.ref, each.model) for each in stored])
     if not options.target:
         contest.require_same_targets(has_y=data is not None and data.y is not None)
-    models = [each.model for each in stored]
-    for block in _blocks(payload, data, options, models, settings, monitor):
+    for block in _blocks(payload, data, options, stored, settings, monitor):
         contest.add(_with_targets(block, options.target) if options.target else block)
     return contest.comparison()
 
@@ -59,7 +58,7 @@ def drift(monitor: BudgetedMonitor, payload: Payload, settings: Settings, ref: s
     watch = Watch(stored.ref, stored.model)
     data, fields = payload.open(monitor)
     options = validated(DriftOptions, fields)
-    for block in _blocks(payload, data, options, [stored.model], settings, monitor):
+    for block in _blocks(payload, data, options, [stored], settings, monitor):
         watch.add(block)
     return watch.drift()
 
@@ -74,7 +73,7 @@ def _blocks(
     payload: Payload,
     data: Dataset | None,
     options: DriftOptions,
-    models: list[Model],
+    models: list[StoredModel],
     settings: Settings,
     monitor: BudgetedMonitor,
 ) -> Iterator[Dataset]:
@@ -87,9 +86,15 @@ def _blocks(
         yield replace(block, weights=block.weights_from(options.sample_weight))
 
 
-def _hungriest(models: list[Model], rows: Dataset) -> ReplyMemory:
-    memories = [ReplyMemory(model, NO_OPTIONS, streams=True) for model in models]
-    return max(memories, key=lambda each: each.needed(rows))
+def _hungriest(models: list[StoredModel], rows: Dataset) -> ReplyMemory:
+    def memory(stored: StoredModel) -> ReplyMemory:
+        return ReplyMemory(stored.model, NO_OPTIONS, streams=True)
+
+    def needed(stored: StoredModel) -> int:
+        with naming(stored.ref):
+            return memory(stored).needed(rows)
+
+    return memory(max(models, key=needed))
 
 
 def _with_targets(data: Dataset, names: list[str]) -> Dataset:

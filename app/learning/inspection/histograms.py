@@ -7,7 +7,7 @@ alarms than a large one.
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,12 +18,20 @@ _DECILES, _DISTINCT_SHARES = np.arange(1, 10) / 10, np.array([0.2, 0.5, 0.8])
 N_BINS = len(_DECILES) + len(_DISTINCT_SHARES) + 1
 FALSE_ALARMS = 0.05  # for all the series together
 # Enough rows make any difference significant. Smaller ones than these are not called drift.
-LEAST_PSI, LEAST_OUTSIDE = 0.1, 0.005
-_FAR = 2  # times larger or smaller
+LEAST_PSI, LEAST_OUTSIDE, LEAST_FAR = 0.1, 0.005, 0.3
+_FAR = 5  # times larger or smaller than the median magnitude
+_FEWEST_GROUPS = 20
 _LEAST_SHARE = 1e-4  # the usual stand-in for an empty bin in a PSI
 
 # Each run of neighbouring bins, by its edges: first those that start at the lowest bin.
 _STARTS, _ENDS = np.triu_indices(N_BINS + 1, 1)
+
+
+class Size(NamedTuple):
+    """How many independent rows of equal weight would tell as much as a sample."""
+
+    n: float
+    n_for_extremes: float  # Even a few groups can show a column in other units.
 
 
 @dataclass(frozen=True)
@@ -42,10 +50,10 @@ class Mass:
     def __add__(self, other: Self) -> Self:
         return type(self)(self.total + other.total, math.hypot(self.norm, other.norm))
 
-    @property
-    def n_effective(self) -> float:
-        """Kish's: so many rows of equal weight would tell as much."""
-        return (self.total / self.norm) ** 2 if self.norm else 0.0
+    def size(self, n_groups: int | None = None) -> Size:
+        """Kish's effective size. The rows of a group may all be alike, so it counts as one."""
+        n = (self.total / self.norm) ** 2
+        return Size(min(n, n_groups or n), min(n, max(n_groups or n, _FEWEST_GROUPS)))
 
 
 @dataclass(frozen=True)
@@ -55,8 +63,7 @@ class Tally:
     # (3, k, N_BINS), up to each cut and in all: with the cuts lowered by the slack, as is, raised.
     below: Array
     outside: Array  # (k,)
-    nonzero: Array
-    rescaled: Array  # of those, the values far larger or far smaller than any in training
+    magnitudes: Array  # (3, k), of the values other than 0: all, the far smaller, the far larger
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
@@ -77,26 +84,26 @@ class Histograms:
     below: Array  # (k, N_BINS): the share up to each cut, and in all. The rest is empty
     outside: Array  # (k,) the share that is expected outside
     slack: Array  # (k,) how far values may move without it counting
-    nonzero: Array  # (k,) the share of values other than 0
-    magnitudes: Array  # (2, k): the least and the greatest of those
-    n_effective: float
+    typical: Array  # (k,) the median magnitude of the values other than 0
+    magnitudes: Array  # shares, as in `Tally`
+    size: Size
 
     @classmethod
     def of(
         cls,
         reading: Reading,
-        n_effective: float,
+        size: Size,
         slack: Array | float = 0.0,
         cuts: Array | None = None,
     ) -> Self:
         cuts = _cuts(reading.values) if cuts is None else cuts
         zeros, weight = np.zeros(len(cuts)), reading.w.sum()
         below = _weight_below(reading, cuts[None])[0] / weight
-        sizes = _sizes(reading.values)
-        nonzero = reading.w @ (sizes > 0) / weight
-        magnitudes = np.stack([np.fmin.reduce(sizes), np.fmax.reduce(sizes)])
+        ordered = np.sort(_magnitudes(reading.values).T)
+        typical = ordered[np.arange(len(cuts)), np.count_nonzero(ordered > 0, axis=1) // 2]
+        magnitudes = _weight_by_magnitude(reading, typical) / weight
         outside = zeros + reading.outside / weight
-        return cls(cuts, below, outside, zeros + slack, nonzero, magnitudes, n_effective)
+        return cls(cuts, below, outside, zeros + slack, typical, magnitudes, size)
 
     def __len__(self) -> int:
         return len(self.cuts)
@@ -105,13 +112,10 @@ class Histograms:
     def tally(self, reading: Reading) -> Tally:
         shifts = np.array([-1, 0, 1] if self.slack.any() else [0])[:, None, None]
         below = _weight_below(reading, self.cuts + shifts * self.slack[:, None])
-        sizes, (least, greatest) = _sizes(reading.values), self.magnitudes
-        is_rescaled = ((sizes < least / _FAR) | (sizes > greatest * _FAR)) & (self.slack == 0)
         return Tally(
             np.broadcast_to(below, (3, *self.below.shape)),
             np.zeros(len(self)) + reading.outside,
-            reading.w @ (sizes > 0),
-            reading.w @ is_rescaled,
+            _weight_by_magnitude(reading, self.typical),
         )
 
     def psi(self, tally: Tally, weight: float) -> Array:
@@ -127,36 +131,56 @@ class Histograms:
         psi: Array = ((new - old) * np.log(new / old)).sum(axis=1)
         return psi
 
-    def drifted(self, tally: Tally, weight: float, n_effective: float, n_series: int) -> Array:
+    def drifted(self, tally: Tally, weight: float, size: Size, n_series: int) -> Array:
         """By series. `n_series` counts all that share the allowance of false alarms.
 
         A quarter of it each goes to the tails of the bins (shifts and empty cells), to runs of
         inner bins (spread and single levels), to rows outside, and to a change of scale.
         """
-        level, n_old = FALSE_ALARMS / 4 / n_series, self.n_effective
+        level, n = FALSE_ALARMS / 4 / n_series, size.n_for_extremes
+        drifted: Array = (
+            self._is_moved(tally, weight, size.n, level)
+            | self._is_outside(tally.outside / weight, n, level)
+            | self._is_rescaled(tally.magnitudes / weight, n, level)
+        )
+        return drifted
+
+    def _is_moved(self, tally: Tally, weight: float, n: float, level: float) -> Array:
         old, lowered, raised = (
             np.pad(below, [(0, 0), (1, 0)]) for below in (self.below, *tally.below[::2] / weight)
         )
         expected = old[:, _ENDS] - old[:, _STARTS]
         least, most = lowered[:, _ENDS] - raised[:, _STARTS], raised[:, _ENDS] - lowered[:, _STARTS]
-        evidence = _evidence(expected, n_old, np.clip(expected, least, most), n_effective)
+        evidence = _evidence(expected, self.size.n, np.clip(expected, least, most), n)
         tails, runs = evidence[:, :N_BINS], evidence[:, N_BINS:]
-        is_moved = _is_significant(tails, level) | _is_significant(runs, level)
-        drifted: Array = is_moved & (self.psi(tally, weight) >= LEAST_PSI)
+        is_significant = _is_significant(tails, level) | _is_significant(runs, level)
+        found: Array = is_significant & (self.psi(tally, weight) >= LEAST_PSI)
+        return found
 
-        # Training has few such rows or none, so these take Chernoff's bound, not the normal one.
-        outside, needed = tally.outside / weight, -math.log(level)
-        is_outside = _evidence(self.outside, n_old, outside, n_effective) > needed
-        drifted |= is_outside & (outside >= self.outside + LEAST_OUTSIDE)
-        # Zeros are zeros in any unit, and would dilute what the other values show.
-        rescaled, n_nonzero = tally.rescaled / tally.nonzero, n_effective * tally.nonzero / weight
-        is_rescaled = _evidence(0 * rescaled, n_old * self.nonzero, rescaled, n_nonzero) > needed
-        drifted |= is_rescaled & (rescaled >= 0.5)
-        return drifted
+    def _is_outside(self, share: Array, n: float, level: float) -> Array:
+        """Training has few such rows or none, so this takes Chernoff's bound, not the normal."""
+        evidence = _evidence(self.outside, self.size.n_for_extremes, share, n)
+        found: Array = (evidence > -math.log(level)) & (share >= self.outside + LEAST_OUTSIDE)
+        return found
+
+    def _is_rescaled(self, magnitudes: Array, n: float, level: float) -> Array:
+        """Zeros are zeros in any unit, and would dilute what the other values show."""
+        old, new = self.magnitudes[1:] / self.magnitudes[0], magnitudes[1:] / magnitudes[0]
+        n_old = self.size.n_for_extremes * self.magnitudes[0]
+        evidence = _evidence(old, n_old, new, n * magnitudes[0])
+        is_far = (evidence > -math.log(level)) & (new >= old + LEAST_FAR)
+        found: Array = is_far.any(axis=0) & (self.slack == 0)
+        return found
 
 
-def _sizes(values: Array) -> Array:
+def _magnitudes(values: Array) -> Array:
     return np.where(values == 0, np.nan, np.abs(values))
+
+
+def _weight_by_magnitude(reading: Reading, typical: Array) -> Array:
+    sizes = _magnitudes(reading.values)
+    masks = sizes > 0, sizes < typical / _FAR, sizes > typical * _FAR
+    return np.stack([reading.w @ mask for mask in masks])
 
 
 def _cuts(values: Array) -> Array:

@@ -20,7 +20,7 @@ from app.learning.solvers.linear.qr import SufficientStatistics
 from app.learning.solvers.linear.wide import WideRidge
 from app.model.evaluate import Ranking, metrics_of, risk_of, sums_of
 from app.model.model import Model
-from app.model.record import Column, FitRecord, HeldOutTest, Metrics, SolverReport
+from app.model.record import Column, FitRecord, HeldOutTest, Metrics, SolverReport, Validation
 from app.tables.encoding.encoder import Encoder
 from app.training import policy
 from app.training.report.diagnostics import diagnostics_of
@@ -51,7 +51,7 @@ def assemble(fitted: Fitted, started: float) -> Model:
         targets=data.targets.names,
         classes=data.targets.classes,
         **described(fitted.decision_function, encoder),
-        relevance=_relevance(encoder, variance),
+        relevance=_relevance(encoder, variance, validation),
         empirical_risk=risk,
         baseline_risk=baseline,
         metrics=metrics,
@@ -153,10 +153,16 @@ def _sensitivity(fitted: Fitted) -> Array | None:
     return sensitivity(fitted.decision_function, X, encoder.feature_columns)
 
 
-def _relevance(encoder: Encoder, variance: Array | None) -> dict[str, float] | None:
-    """Each target's shares count alike, whatever its unit."""
+def _relevance(
+    encoder: Encoder, variance: Array | None, validation: Validation | None
+) -> dict[str, float] | None:
+    """Each target counts by how well it is predicted, whatever its unit."""
     if variance is None or not 0 < variance.sum() < np.inf:
         return None
     totals = variance.sum(axis=0)
-    shares = (variance[:, totals > 0] / totals[totals > 0]).mean(axis=1)
+    say = np.ones(len(totals))
+    if validation and (by_target := validation.metrics.by_target):
+        say = np.array([max(each.r2 or 0, 1e-6) for each in by_target.values()])
+    moves = totals > 0
+    shares = np.average(variance[:, moves] / totals[moves], axis=1, weights=say[moves])
     return dict(zip((name for name, _ in encoder.columns), shares.tolist(), strict=True))
