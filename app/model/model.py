@@ -1,5 +1,6 @@
 """A fitted model: cells ─ encoder ─▶ features ─ input map ─▶ z ─ function ─▶ score ─ link."""
 
+import math
 import weakref
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,7 @@ from app.tables.table import Table
 
 NO_OPTIONS = OutputOptions()
 ALL = slice(None)
+FEW_VALUES = 64
 
 
 @dataclass(slots=True)
@@ -231,11 +233,10 @@ def negative_notice(values: Array) -> Notice:
 
 
 def _least(values: Array) -> float:
-    """Refuses values that are not finite. One value alone is far quicker in plain Python."""
-    if values.size == 1:
-        low = high = values.item()
-    else:
-        low, high = values.min(initial=0), values.max(initial=0)
+    """Refuses values that are not finite. A few values are far quicker in plain Python."""
+    if 0 < values.size <= FEW_VALUES and math.isfinite(sum(few := values.ravel().tolist())):
+        return float(min(few))
+    low, high = values.min(initial=0), values.max(initial=0)
     if not -np.inf < low <= high < np.inf:
         raise Invalid(
             f"The prediction for row {int(np.nonzero(~np.isfinite(values))[0][0]) + 1} overflows "

@@ -34,7 +34,7 @@ STORED_KEYS = {
     "gaps": "features starts ends deviations",
     "input_map.fourier": "columns origin unit degree",
     "input_map.identity": "",
-    "input_map.learned": "numbers starts widths slopes warped linear origin",
+    "input_map.learned": "numbers starts widths slopes warped linear origin partners ratios",
     "input_map.polynomial": "columns origin unit degree",
     "input_map.scale": "origin unit",
     "input_map.wavelet": "columns origin unit degree",
@@ -49,6 +49,7 @@ STORED_KEYS = {
     "kernel.polynomial": "gamma degree coef0",
     "kernel.precomputed": "",
     "kernel.rbf": "gamma",
+    "kernel.sum": "gamma terms weights bounds",
     "kernel.temporal": (
         "gamma others periods shares trend_ranges level_ranges sharpness drift_periods"
     ),

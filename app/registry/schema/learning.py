@@ -14,6 +14,7 @@ from app.learning.inspection.intervals import Intervals
 from app.learning.inspection.noise import NoiseModel
 from app.learning.inspection.novelty import Gaps, Mahalanobis, NearestCentre
 from app.learning.kernels.matern import MaternBlend
+from app.learning.kernels.sum import Sum
 from app.learning.kernels.table import KERNELS
 from app.learning.kernels.temporal import Temporal
 from app.learning.links.classification import CalibratedSoftmax, Classifier, Softmax
@@ -26,7 +27,7 @@ LINKS = (Identity, Exponential, BoxCox, Classifier, Softmax, CalibratedSoftmax)
 
 LAYOUTS = [
     *layouts_by_name("input_map", [InputMap, Scale, LearnedMap, *EXPANSIONS.values()]),
-    *layouts_by_name("kernel", [*KERNELS.values(), MaternBlend, Temporal]),
+    *layouts_by_name("kernel", [*KERNELS.values(), MaternBlend, Sum, Temporal]),
     *layouts_by_name("loss", LOSSES.values()),
     *layouts_by_name("link", LINKS),
     layout("function.linear", LinearFunction, "coefficients", "intercept", "origin"),
