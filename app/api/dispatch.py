@@ -31,24 +31,25 @@ from app.tables.table import Dataset, NeedsReading
 ANY_CELLS_BYTES, INLINE_BYTES, THREAD_BYTES = 16 * 2**10, 256 * 2**10, 2**20
 INLINE_FLOPS, INLINE_VALUES = 1e7, 20_000
 THREAD_FLOPS, THREAD_VALUES = 2e9, 100_000
-# Up to this many rows times features, encoding takes little memory whatever the cells hold.
-FEATURES, THREAD_ENCODING_BYTES = 250_000, 16 * 2**20
+FEATURES, THREAD_ENCODING_BYTES = 250_000, 16 * 2**20  # The first is rows times features.
 FEW_SCORES = 100
 
-Parsed = ParsedRequest[Any]
+Parsed = ParsedRequest[Any, Dataset]  # Only a worker reads in parts.
+Place = Literal["loop", "thread", "worker"]
 Reply = tuple[Answer, bytes]
 
 
 async def respond(request: Request, task: PredictRequest) -> Response:
     server, content = state_of(request), task.payload.content
     server.note_prediction()
-    reply = parsed = None
+    reply = None
     if isinstance(content, bytes) and task.payload.format in TEXT_FORMATS:
-        if len(content) <= INLINE_BYTES and (parsed := task.read_plain()):
+        if parsed := task.read_plain() if len(content) <= INLINE_BYTES else None:
             stored = await _model_for(request, parsed)
-            if _place(stored.model, parsed) == "loop":
-                is_small = len(content) < ANY_CELLS_BYTES and _is_narrow(stored.model, parsed)
-                reply = (_answer if is_small else _answer_if_plain)(task, parsed, stored)
+            place, is_narrow = _size_up(stored.model, parsed)
+            if place == "loop":
+                takes_any = is_narrow and len(content) < ANY_CELLS_BYTES
+                reply = (_answer if takes_any else _answer_if_plain)(task, parsed, stored)
         reply = reply or await _from_thread(request, task, parsed)
     if reply is None:
         return await while_connected(request, _from_worker(request, task))
@@ -62,45 +63,35 @@ def _model_for(request: Request, parsed: Parsed) -> Awaitable[StoredModel]:
     return state_of(request).models.get(parsed.ref)
 
 
-def _rows(parsed: Parsed) -> Dataset:
-    assert isinstance(parsed.rows, Dataset)  # Only a worker reads in parts.
-    return parsed.rows
-
-
-def _place(model: Model, parsed: Parsed) -> Literal["loop", "thread", "worker"]:
-    rows, outputs = _rows(parsed), parsed.outputs
+def _size_up(model: Model, parsed: Parsed) -> tuple[Place, bool]:
+    """Where to answer, and whether encoding takes little memory whatever the cells hold."""
+    rows, outputs = parsed.rows, parsed.outputs
     n_rows = rows.X.n_rows
-    flops = model.work(n_rows, outputs)
+    flops, is_narrow = model.work(n_rows, outputs), n_rows * model.encoder.n_features <= FEATURES
     # The reply for a few scores is small, and counting it would show in its time.
     is_tiny = n_rows * model.function.n_outputs <= FEW_SCORES and not outputs.explain
     values = 1 if is_tiny else n_values(model, outputs, rows, not parsed.streams)
     if flops <= INLINE_FLOPS and values <= INLINE_VALUES and not outputs.explain:
-        return "loop"
-    return "thread" if flops <= THREAD_FLOPS and values <= THREAD_VALUES else "worker"
-
-
-def _is_narrow(model: Model, parsed: Parsed) -> bool:
-    return _rows(parsed).X.n_rows * model.encoder.n_features <= FEATURES
+        return "loop", is_narrow
+    return "thread" if flops <= THREAD_FLOPS and values <= THREAD_VALUES else "worker", is_narrow
 
 
 def _answer(task: PredictRequest, parsed: Parsed, stored: StoredModel) -> Reply:
     body = BytesIO()
-    return task.answer(parsed, stored, _rows(parsed), body), body.getvalue()
+    return task.answer(parsed, stored, parsed.rows, body), body.getvalue()
 
 
 def _answer_if_plain(task: PredictRequest, parsed: Parsed, stored: StoredModel) -> Reply | None:
     """Cells that need no reading take little time and memory."""
-    with suppress(NeedsReading), _rows(parsed).hurried():
+    with suppress(NeedsReading), parsed.rows.hurried():
         return _answer(task, parsed, stored)
     return None
 
 
 def _answer_if_small(task: PredictRequest, parsed: Parsed, stored: StoredModel) -> Reply | None:
-    if _is_narrow(stored.model, parsed):
-        return _answer(task, parsed, stored)
     if reply := _answer_if_plain(task, parsed, stored):
         return reply
-    is_small = stored.model.encoder.encoding_bytes(_rows(parsed).X) <= THREAD_ENCODING_BYTES
+    is_small = stored.model.encoder.encoding_bytes(parsed.rows.X) <= THREAD_ENCODING_BYTES
     return _answer(task, parsed, stored) if is_small else None
 
 
@@ -115,9 +106,9 @@ async def _from_thread(
         if (parsed := parsed or await asyncio.to_thread(_read_if_small, task)) is None:
             return None
         stored = await _model_for(request, parsed)
-        if _place(stored.model, parsed) == "worker":
-            return None
-        return await asyncio.to_thread(_answer_if_small, task, parsed, stored)
+        place, is_narrow = _size_up(stored.model, parsed)
+        answer = _answer if is_narrow else _answer_if_small
+        return None if place == "worker" else await asyncio.to_thread(answer, task, parsed, stored)
 
 
 def _record(server: ServerState, request: Request, answer: Answer) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import IO, Any
 
 import orjson
@@ -26,6 +26,7 @@ JSON = "application/json"
 STREAMED = (CSV, ARROW_STREAM)
 # Rows are predicted apart from each other, so a large file gains nothing by being read whole.
 WHOLE_FILE_BYTES = 2**30
+LONGEST_REF = 200  # of those whose options are remembered
 
 
 class PredictOptions(OutputOptions, ReadOptions):
@@ -41,17 +42,17 @@ class TableRequest:
     payload: Payload
     media_type: str  # Of the reply.
 
-    def read_plain(self) -> ParsedRequest[PredictOptions] | None:
+    def read_plain(self) -> ParsedRequest[PredictOptions, Any] | None:
         if self.payload.format != "csv":
             return self.read(None) if self.payload.format == "json" else None
-        options = validated(PredictOptions, self.payload.fields)
+        options = _options(self.payload.fields)
         if (rows := self.payload.plain_rows(options)) is None:
             return None
         return ParsedRequest(options.model, rows, options, options, self.media_type in STREAMED)
 
-    def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[PredictOptions]:
+    def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[PredictOptions, Any]:
         data, fields = self.payload.open(monitor)
-        options = validated(PredictOptions, fields)
+        options = _options(fields)
         streams = self.media_type in STREAMED
         if data is not None:
             return ParsedRequest(options.model, data, options, options, streams)
@@ -63,7 +64,7 @@ class TableRequest:
 
     def answer(
         self,
-        parsed: ParsedRequest[PredictOptions],
+        parsed: ParsedRequest[PredictOptions, Any],
         stored: StoredModel,
         rows: Dataset | Iterable[Dataset],
         body: IO[bytes],
@@ -82,6 +83,17 @@ class TableRequest:
         reply = _reply(stored, _weighted(rows, options), options, prediction)
         body.write(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
         return Answer(JSON_HEADERS, stored.ref, rows.X.n_rows, prediction.n_unusual)
+
+
+def _options(fields: dict[str, Any]) -> PredictOptions:
+    ref = fields.get("model")
+    is_usual = len(fields) == 1 and type(ref) is str and len(ref) <= LONGEST_REF
+    return _plain_options(ref) if is_usual else validated(PredictOptions, fields)
+
+
+@lru_cache(maxsize=256)
+def _plain_options(ref: str) -> PredictOptions:
+    return validated(PredictOptions, {"model": ref})
 
 
 def _weighted(data: Dataset, options: PredictOptions) -> Dataset:

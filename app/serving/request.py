@@ -14,15 +14,16 @@ from app.tables.table import Dataset
 from app.workers.monitor import BudgetedMonitor
 
 Options = TypeVar("Options")
+Rows = TypeVar("Rows", bound=Dataset | list[Part], covariant=True)
 Headers = list[tuple[bytes, bytes]]
 
 JSON_HEADERS: Headers = [(b"content-type", b"application/json")]
 
 
 @dataclass(slots=True)
-class ParsedRequest(Generic[Options]):
+class ParsedRequest(Generic[Options, Rows]):
     ref: str
-    rows: Dataset | list[Part]  # In parts only where the reply streams.
+    rows: Rows  # In parts only where the reply streams.
     options: Options
     outputs: OutputOptions
     streams: bool = False  # Whether the reply can be written a block of rows at a time.
@@ -41,15 +42,15 @@ class Answer:
 class PredictRequest(Protocol):
     payload: Payload
 
-    def read_plain(self) -> ParsedRequest[Any] | None:
+    def read_plain(self) -> ParsedRequest[Any, Dataset] | None:
         """Parse a small payload, unless its layout would take long to work out."""
 
-    def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[Any]:
+    def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[Any, Any]:
         """Parse the payload. Only a worker, which has a monitor, is given a large one."""
 
     def answer(
         self,
-        parsed: ParsedRequest[Any],
+        parsed: ParsedRequest[Any, Any],
         stored: StoredModel,
         rows: Dataset | Iterable[Dataset],
         body: IO[bytes],

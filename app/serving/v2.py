@@ -57,10 +57,10 @@ class TensorRequest:
     ref: str
     header_length: bytes | None  # How much of the body is JSON, if not all.
 
-    def read_plain(self) -> ParsedRequest[InferRequest]:
+    def read_plain(self) -> ParsedRequest[InferRequest, Dataset]:
         return self.read(None)
 
-    def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[InferRequest]:
+    def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[InferRequest, Dataset]:
         body = memoryview(self.payload.json_bytes(monitor))
         try:
             split = len(body) if self.header_length is None else int(self.header_length)
@@ -78,7 +78,7 @@ class TensorRequest:
 
     def answer(
         self,
-        parsed: ParsedRequest[InferRequest],
+        parsed: ParsedRequest[InferRequest, Dataset],
         stored: StoredModel,
         rows: Dataset | Iterable[Dataset],
         body: IO[bytes],

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +12,31 @@ import numpy as np
 from app.errors import Invalid
 from app.tables.column import Cells
 from app.tables.parsing.cells import Floats, Indices
-from app.tables.parsing.lists import LONG_LIST, floats_of
+from app.tables.parsing.lists import Numbers, rows_of
 
 if TYPE_CHECKING:
     import polars as pl
 
+_LISTED_ROWS = 5_000  # Of more, Polars finds the distinct cells sooner than Python lists them.
+
+
+class _Store:
+    """A store may show its cells as they are, so that a look-up can stand in for reading them."""
+
+    def plain_cells(self, name: str) -> list[Any] | None:
+        return None
+
+    def plain_numbers(self, names: list[str]) -> Floats | None:
+        """As (k, n), NaN where empty. None if a cell needs reading."""
+        return None
+
+    def plain_columns(self, numbers: list[str]) -> Mapping[str, Any]:
+        """All the cells, with those of these columns as numbers if they are."""
+        return {}
+
 
 @dataclass
-class MatrixStore:
+class MatrixStore(_Store):
     matrix: Floats
     names: list[str]
 
@@ -47,7 +63,7 @@ class MatrixStore:
 
 
 @dataclass
-class ListStore:
+class ListStore(_Store):
     """Columns that are lists of JSON values, or arrays of numbers."""
 
     columns: dict[str, Any]
@@ -64,14 +80,15 @@ class ListStore:
         columns = [self.columns[name] for name in names]
         return side_by_side(columns, (len(columns[0]), len(names) + spare))
 
+    def plain_cells(self, name: str) -> list[Any] | None:
+        cells = self.columns[name]
+        return cells if type(cells) is list else None
+
     def plain_numbers(self, names: list[str]) -> Floats | None:
-        """As (k, n), NaN where empty. None if a cell needs reading."""
-        columns = [self.columns[name] for name in names]
-        if len(columns[0]) <= LONG_LIST and np.ndarray not in map(type, columns):
-            values = floats_of(reduce(iadd, columns, []))
-            return None if values is None else values.reshape(len(names), -1)
-        arrays = [floats_of(cells) if type(cells) is list else cells for cells in columns]
-        return None if any(values is None for values in arrays) else np.array(arrays, np.float64)
+        return rows_of([self.columns[name] for name in names])
+
+    def plain_columns(self, numbers: list[str]) -> Mapping[str, Any]:
+        return self.columns
 
     def take(self, rows: Indices | slice) -> ListStore:
         def taken(cells: Any) -> Any:
@@ -83,44 +100,48 @@ class ListStore:
 
 
 @dataclass
-class TextStore:
+class TextStore(_Store):
     """The cells of a small CSV file. Polars sees a column only if it needs more than a look-up."""
 
-    columns: dict[str, list[str]]
-    positions: dict[str, int]  # of the columns of numbers
-    numbers: Floats  # (k, n), NaN where empty
+    texts: dict[str, list[str]]
+    numbers: dict[str, Numbers]  # the same cells, of the columns that hold nothing else
 
     @cached_property
     def numeric_names(self) -> set[str]:
-        return set(self.positions)
+        return set(self.numbers)
 
     def cells(self, name: str) -> Cells:
         import polars as pl
 
-        if name not in self.positions:
+        if name not in self.numbers:
             return self.as_text(name)
-        return pl.Series(self.numbers[self.positions[name]], nan_to_null=True)
+        return pl.Series(self.numbers[name], dtype=pl.Float64)
 
     def as_text(self, name: str) -> pl.Series:
         import polars as pl
 
-        return pl.Series([cell or None for cell in self.columns[name]], dtype=pl.String)
+        return pl.Series([cell or None for cell in self.texts[name]], dtype=pl.String)
 
     def block(self, names: list[str], spare: int = 0) -> Floats:
-        columns = (self.numbers[self.positions[name]] for name in names)
-        return side_by_side(columns, (self.numbers.shape[1], len(names) + spare))
+        return ListStore(self.numbers).block(names, spare)
+
+    def plain_cells(self, name: str) -> list[Any] | None:
+        return self.texts[name]
 
     def plain_numbers(self, names: list[str]) -> Floats | None:
-        positions: list[Any] = list(map(self.positions.get, names))
-        return None if None in positions else self.numbers.take(positions, axis=0)
+        columns = list(map(self.numbers.get, names))
+        return None if None in columns else rows_of(columns)
+
+    def plain_columns(self, numbers: list[str]) -> Mapping[str, Any]:
+        return self.texts | {name: self.numbers[name] for name in numbers}
 
     def take(self, rows: Indices | slice) -> TextStore:
-        columns = ListStore(self.columns).take(rows).columns
-        return TextStore(columns, self.positions, self.numbers[:, rows])
+        texts, numbers = (ListStore(each).take(rows).columns for each in (self.texts, self.numbers))
+        return TextStore(texts, numbers)
 
 
 @dataclass
-class RecordStore:
+class RecordStore(_Store):
     """JSON objects that omit many keys. Only a column that is asked for is filled out."""
 
     records: list[dict[str, Any]]
@@ -143,7 +164,7 @@ class RecordStore:
 
 
 @dataclass
-class FrameStore:
+class FrameStore(_Store):
     frame: pl.DataFrame
 
     @cached_property
@@ -163,12 +184,21 @@ class FrameStore:
         columns = (_as_floats(self._series[name]) for name in names)
         return side_by_side(columns, (self.frame.height, len(names) + spare))
 
+    def plain_cells(self, name: str) -> list[Any] | None:
+        cells = self._series[name]
+        is_listed = len(cells) <= _LISTED_ROWS and cells.dtype.to_python() in (str, bool)
+        return cells.to_list() if is_listed else None
+
+    def plain_numbers(self, names: list[str]) -> Floats | None:
+        is_plain = self.frame.height <= _LISTED_ROWS and self.numeric_names.issuperset(names)
+        return self.block(names).T if is_plain else None
+
     def take(self, rows: Indices | slice) -> FrameStore:
         return FrameStore(self.frame[rows])
 
 
 @dataclass
-class PatchedStore:
+class PatchedStore(_Store):
     """Another store, with columns that hold one text throughout or that cannot be used.
 
     A fault is raised only when its column is asked for, so `ignore` gets past it.
@@ -202,8 +232,7 @@ class PatchedStore:
         return replace(self, store=self.store.take(rows), n_rows=n_rows)
 
 
-PlainStore = ListStore | TextStore  # whose `columns` can be looked at without reading them
-Store = MatrixStore | PlainStore | RecordStore | FrameStore | PatchedStore
+Store = MatrixStore | ListStore | TextStore | RecordStore | FrameStore | PatchedStore
 
 
 def side_by_side(columns: Iterable[Floats], shape: tuple[int, int]) -> Floats:

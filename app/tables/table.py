@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from app.errors import Invalid, Notice
 from app.tables.column import Column, Origin
 from app.tables.limits import check_width
+from app.tables.names import NameIndex, index_of
 from app.tables.parsing.cells import Floats, Indices, counted, key_of, normalize, quote, quote_list
 from app.tables.parsing.date_reader import DateReader
 from app.tables.parsing.number_reader import PLAIN, NumberReader
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 Reader = NumberReader | DateReader
 
 _NO_FILE = Origin()
-_REMEMBERED_NAMES = 4096  # characters
 _HEADER_NOTICES = ("no_header", "numeric_header")
 
 
@@ -56,7 +56,7 @@ class Table:
     notices: list[Notice] = field(default_factory=list)
     is_hurried: bool = False
     _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
-    _folded: dict[str, list[str]] | None = field(default=None, init=False, repr=False)
+    _index: NameIndex | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def from_matrix(cls, X: NDArray[Any], names: list[str] | None = None) -> Table:
@@ -95,20 +95,15 @@ class Table:
         """A matrix of finite numbers without names, which is taken as it is."""
         return not self.named and isinstance(self.store, MatrixStore)
 
+    @property
+    def index(self) -> NameIndex:
+        if self._index is None:
+            self._index = index_of(self.names)
+        return self._index
+
     def find(self, name: str) -> str | None:
         """The column of this name: exactly, or else ignoring case and outer spaces."""
-        if name in self._exact_names:
-            return name
-        matches = self._normalized_names.get(normalize(name), [])
-        if len(matches) > 1:
-            raise Invalid(
-                f"The name {quote(name)} could mean any of the columns {quote_list(matches)}. "
-                "Spell it exactly, or rename one of them."
-            )
-        return matches[0] if matches else None
-
-    def has_exactly(self, names: Iterable[str]) -> bool:
-        return self._exact_names.issuperset(names)
+        return self.index[name]
 
     def require(self, name: str, option: str) -> str:
         found = self.find(name)
@@ -121,9 +116,9 @@ class Table:
 
     def suggestion(self, name: str) -> str:
         """A sentence for someone who asked for a column that is not here."""
-        folded = [each for each in self._normalized_names if len(each) <= 100][:2_000]
+        folded = [each for each in self.index.by_key if len(each) <= 100][:2_000]
         if near := get_close_matches(normalize(name)[:100], folded, cutoff=0.7):
-            return f"Did you mean {quote_list([self._normalized_names[each][0] for each in near])}?"
+            return f"Did you mean {quote_list([self.index.by_key[each][0] for each in near])}?"
         if any(map(is_number, self.names[:20])):
             return f"Its first row, which must name the columns, is {quote_list(self.names)}."
         columns = f"Its columns are {quote_list(self.names) or 'none'}."
@@ -225,27 +220,6 @@ class Table:
     def _row_array(self) -> Indices:
         rows = self.rows
         return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
-
-    @cached_property
-    def _exact_names(self) -> set[str]:
-        return set(self.names)
-
-    @property
-    def _normalized_names(self) -> dict[str, list[str]]:
-        if self._folded is None:
-            is_short = sum(map(len, self.names)) <= _REMEMBERED_NAMES
-            self._folded = (_recalled_by_key if is_short else _by_key)(tuple(self.names))
-        return self._folded
-
-
-def _by_key(names: tuple[str, ...]) -> dict[str, list[str]]:
-    folded: dict[str, list[str]] = {}
-    for name in names:
-        folded.setdefault(normalize(name), []).append(name)
-    return folded
-
-
-_recalled_by_key = lru_cache(maxsize=64)(_by_key)  # A client sends the same names again and again.
 
 
 @dataclass

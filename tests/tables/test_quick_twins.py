@@ -6,11 +6,11 @@ import random
 import pytest
 
 from app.errors import RidgedError
-from app.tables.io import formats, json_body
+from app.tables.io import formats, json_body, plain_csv
 from app.tables.io.plain_csv import read_plain_csv
 from app.tables.io.simdjson_arrays import parse_with_arrays
 from app.tables.options import ReadOptions
-from app.tables.stores import TextStore
+from app.tables.stores import FrameStore, TextStore
 from tests.tables.formats import as_csv, as_json, fit, from_csv, from_json, records
 
 USUAL = {
@@ -37,7 +37,7 @@ def drawn(rng, n_rows, odd_share):
 def batches(seed, count):
     rng = random.Random(seed)
     for _ in range(count):
-        n_rows = rng.choice([1, 2, 3, 6, 20, 120])
+        n_rows = rng.choice([1, 2, 3, 6, 20, 30, 120])
         yield rng, drawn(rng, n_rows, rng.choice([0, 0.2, 0.5]) / n_rows)
 
 
@@ -111,6 +111,27 @@ def test_csv(encoder, monkeypatch):
                 patch.setattr(formats, "read_plain_csv", lambda *_: None)
                 assert quick == read(text, False), text
     assert n_plain > 60
+
+
+@pytest.mark.parametrize("odd", ODD, ids=repr)
+def test_long_csv(encoder, monkeypatch, odd):
+    """Polars reads it, on the evidence of its first rows."""
+    monkeypatch.setattr(plain_csv, "_SPLIT_BYTES", 1000)
+    rng = random.Random(repr(odd))
+    columns = drawn(rng, 210, 0)
+    assert isinstance(read_plain_csv(as_csv(columns), ReadOptions()).store, FrameStore)
+    columns[rng.choice([*columns])][rng.choice([205, 209])] = odd
+    quick = outcome(lambda: encoded(encoder, from_csv(as_csv(columns)), True))
+    monkeypatch.setattr(formats, "read_plain_csv", lambda *_: None)
+    assert quick == outcome(lambda: encoded(encoder, from_csv(as_csv(columns)), False))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_full_stop_that_separated_thousands_in_training(delimiter):
+    encoder = fit(from_json({"size": ["1.200,5", "3,5"], "rooms": [1, 2]}))
+    text = as_csv({"size": ["1.234"] * 30, "rooms": [1] * 30}, delimiter)
+    quick, general = (outcome(encoded, encoder, from_csv(text), each) for each in (True, False))
+    assert quick == general
 
 
 @pytest.mark.parametrize(

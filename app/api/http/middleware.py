@@ -34,10 +34,10 @@ class RequestMiddleware:
         self._app = app
         self._server = server
         self._fast_routes = fast_routes
+        self._by_fixed_path = {each.path: each for each in fast_routes if not each.param_convertors}
         self._access = Access(server.settings)
         self._logs_all = server.settings.access_log
-        prefix = secrets.token_hex(4)
-        self._ids = (f"{prefix}-{number:x}" for number in itertools.count(1))
+        self._ids = map(f"{secrets.token_hex(4)}-%x".__mod__, itertools.count(1))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -80,9 +80,13 @@ class RequestMiddleware:
             server.access_log.add(request_id, method, scope["path"], status, seconds, model)
 
     def _fast_endpoint(self, scope: Scope) -> Endpoint | None:
-        if scope["method"] == "POST":
-            for route in self._fast_routes:
-                if match := route.path_regex.fullmatch(scope["path"]):
-                    scope["route"], scope["path_params"] = route, match.groupdict()
-                    return route.endpoint
+        if scope["method"] != "POST":
+            return None
+        if route := self._by_fixed_path.get(scope["path"]):
+            scope["route"] = route
+            return route.endpoint
+        for route in self._fast_routes:
+            if match := route.path_regex.fullmatch(scope["path"]):
+                scope["route"], scope["path_params"] = route, match.groupdict()
+                return route.endpoint
         return None

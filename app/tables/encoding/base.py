@@ -13,7 +13,6 @@ from app.tables.column import Column
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.sparse import SparsePart
 from app.tables.parsing.cells import Floats
-from app.tables.stores import PlainStore
 from app.tables.table import Reader, Table
 
 Cells = Mapping[str, Any]  # a list of JSON values for each column
@@ -34,11 +33,10 @@ class Batch:
 
     table: Table
     found: dict[str, str]
-    plain: PlainStore | None = None  # the same cells, where a look-up may stand in for reading
+    may_look_up: bool = False  # whether a look-up may stand in for reading a plain cell
 
     def plain_cells(self, name: str) -> list[Any] | None:
-        cells = self.plain.columns[self.found[name]] if self.plain else None
-        return cells if type(cells) is list else None
+        return self.table.store.plain_cells(self.found[name]) if self.may_look_up else None
 
     def column(self, name: str) -> Column:
         return self.table.column(self.found[name])
@@ -106,7 +104,7 @@ class ColumnEncoder(ABC):
     def encode(self, batch: Batch, output: Output) -> None: ...
 
     def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
-        """The twin of `encode` in plain Python, which is quicker for a row or two of JSON.
+        """The twin of `encode` in plain Python, which is quicker for a few rows.
 
         Appends the dense features, and returns the position of its one sparse indicator, or -1.
         It gives up on a cell that needs reading, by a KeyError, TypeError or ValueError.

@@ -48,8 +48,7 @@ class BooleanEncoder(SingleColumnEncoder):
         output.append(np.where(empty, self.mean, values))
 
     def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
-        cell = cells[self.column][row]
-        dense.append(cell if type(cell) is bool else TRUTH[key_of(cell)])
+        dense.append(_USUAL[cells[self.column][row]])
         return -1
 
     def describe(self) -> dict[str, dict[str, Any]]:

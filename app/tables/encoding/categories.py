@@ -80,8 +80,6 @@ class CategoryEncoder(SingleColumnEncoder):
 
     def encode_row(self, cells: Cells, row: int, dense: list[Any], flags: Flags) -> int:
         cell = cells[self.column][row]
-        if type(cell) is list or type(cell) is dict:
-            raise TypeError
         position = self._positions.get(cell)
         return self._positions[level_key(cell)] if position is None else position
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -22,13 +23,12 @@ from app.tables.options import ColumnType
 from app.tables.parsing.cells import Floats, quote_list
 from app.tables.parsing.missing import marks_of
 from app.tables.parsing.type_inference import Kind
-from app.tables.stores import ListStore, PlainStore
 from app.tables.table import Table
 
 __all__ = ["Encoded", "Encoder", "EncoderStatistics", "Schema", "infer_schema", "survey"]
 
 # Up to these, plain Python beats arrays for each column, and dense indicators beat sparse ones.
-_FEW_ROWS, _FEW_VALUES = 2, 30_000
+_FEW_ROWS, _FEW_VALUES = 20, 30_000
 
 
 @dataclass(eq=False)
@@ -60,9 +60,11 @@ class Encoder:
 
         starts = accumulate((len(each.sparse) for each in names), initial=self.n_dense)
         self._steps = [(part.encode_row, next(starts)) for part in self.parts]
+        self._pack = partial(struct.pack_into, f"{self.n_dense}d")
         self._marked = frozenset(marks_of(tuple(self.missing or ())).numbers)
         self._few_rows = min(_FEW_ROWS, _FEW_VALUES // max(len(labels), 1))
         self._dense_rows = _FEW_VALUES // max(len(labels), 1) if not self.dense_order else 0
+        self._numbers = [name for name, kind in self.columns if kind == "number"]
         only = self.parts[0] if len(self.parts) == 1 and not self._marked else None
         self._matrix = only if isinstance(only, NumberEncoder) and only.is_plain else None
 
@@ -123,15 +125,13 @@ class Encoder:
             if self._matrix and table.is_bare:
                 return self._encode_matrix(self._matrix, table, check)
             is_few = shortcut and 0 < table.n_rows <= self._few_rows and not options.date_format
-            if is_few and table.named and isinstance(table.store, ListStore):
+            if is_few and table.named:
                 try:
-                    return self._encode_rows(table.store.columns, table)
+                    return self._encode_rows(table.store.plain_columns(self._numbers), table)
                 except (KeyError, TypeError, ValueError):
                     pass  # a cell needs reading, or refusing
         batch, n_rows = self._locate(table), table.n_rows
-        has_marks = batch.table.origin.options.missing is not None
-        if shortcut and not has_marks and isinstance(table.store, PlainStore):
-            batch.plain = table.store
+        batch.may_look_up = shortcut and batch.table.origin.options.missing is None
         is_dense = shortcut and n_rows <= self._dense_rows
         output = Output(n_rows, self.n_features if is_dense else self.n_dense, check)
         for part in self.parts:
@@ -190,22 +190,22 @@ class Encoder:
         return Encoded(block, None, [])
 
     def _encode_rows(self, cells: Cells, table: Table) -> Encoded:
-        features = np.zeros((table.n_rows, self.n_features))
-        flags: Flags = []
-        for row in range(len(features)):
+        n_rows, width, order = table.n_rows, self.n_features, self.dense_order
+        features = np.zeros((n_rows, width))
+        flat, flags = features.data.cast("B").cast("d"), Flags()
+        for row in range(n_rows):
             dense: list[Any] = []
             for encode_row, start in self._steps:
                 if (position := encode_row(cells, row, dense, flags)) >= 0:
-                    features[row, start + position] = 1.0
+                    flat[row * width + start + position] = 1.0
             if self._marked and not self._marked.isdisjoint(dense):
                 raise ValueError
-            order = self.dense_order
-            features[row, : self.n_dense] = [dense[i] for i in order] if order else dense
+            self._pack(flat, 8 * row * width, *([dense[i] for i in order] if order else dense))
         if not flags:
             return Encoded(features, None, [])
         findings = Findings()
         for kind, name, row in sorted(flags, key=lambda flag: self._turns[flag[1]]):
-            getattr(findings, kind).setdefault(name, np.zeros(len(features), bool))[row] = True
+            getattr(findings, kind).setdefault(name, np.zeros(n_rows, bool))[row] = True
         return self._with_findings(features, None, findings, table)
 
     def _with_findings(

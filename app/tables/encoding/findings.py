@@ -1,6 +1,7 @@
 """What encoding some rows had to fill in, assume or doubt, and how the user is told."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -74,11 +75,10 @@ class Findings:
             for spelling, cell in spellings.items():
                 self.remark(*_SPELLING_NOTICES[spelling], column, quote(cell))
         counts = self.n_filled | _counts(self.filled)
-        notices = [_filled_notice(counts)] if counts else []
-        notices += [
-            Notice(code, text.format(columns=quote_list([*found]), cell=next(iter(found.values()))))
-            for (code, text), found in self.remarks.items()
-        ]
+        notices = [_filled_notice(tuple(counts), sum(counts.values()))] if counts else []
+        for (code, text), found in self.remarks.items():
+            columns, cell = quote_list([*found]), next(iter(found.values()))
+            notices.append(Notice(code, text.format(columns=columns, cell=cell)))
         return notices + self.notices + ([self._outside_notice(rows)] if self.outside else [])
 
     def _outside_notice(self, rows: range | Indices) -> Notice:
@@ -110,8 +110,9 @@ def _listed(shown: list[str], n: int) -> str:
     return ", ".join(shown) + f" and {n - len(shown):,} more" * (n > len(shown))
 
 
-def _filled_notice(counts: dict[str, int]) -> Notice:
-    cells = counted(sum(counts.values()), "empty cell")
+@lru_cache(maxsize=256)  # Most batches have a few gaps, in the same columns.
+def _filled_notice(columns: tuple[str, ...], n_cells: int) -> Notice:
+    cells = counted(n_cells, "empty cell")
     return Notice(
-        "missing_values", f"The training mean was used for {cells} in {quote_list([*counts])}."
+        "missing_values", f"The training mean was used for {cells} in {quote_list(columns)}."
     )

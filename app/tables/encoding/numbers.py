@@ -173,10 +173,11 @@ class NumberEncoder(ColumnEncoder):
             output.findings.add_empty(name, rows, share)
 
     def _read_plain(self, batch: Batch) -> Floats | None:
-        """(k, n), if every cell is a number or empty, and none can stand for another."""
-        if batch.plain is None or self._substitutes:
+        """(k, n), if every cell is a number or empty, and none can mean another."""
+        could_group = self.readers and batch.table.origin.delimiter not in (None, ",")  # as 1.234
+        if not batch.may_look_up or self._substitutes or could_group:
             return None
-        return batch.plain.plain_numbers([batch.found[name] for name in self.columns])
+        return batch.table.store.plain_numbers([batch.found[name] for name in self.columns])
 
     def _readers_for(self, batch: Batch) -> dict[str, NumberReader]:
         """A column of 0 and 1 also takes true and false, and one of shares takes percentages."""

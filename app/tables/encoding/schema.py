@@ -81,9 +81,9 @@ def locate(table: Table, names: list[str], matrix_width: int | None) -> Batch:
             f"Each row has {counted(len(table.names), 'value')} but the model takes "
             f"{len(names):,}: {quote_list(names)}. Send those, in that order."
         )
-    if table.has_exactly(names):
+    if (spelled := list(map(table.index.__getitem__, names))) == names:
         return Batch(table, dict(zip(names, names, strict=True)))
-    found = {name: its for name in names if (its := table.find(name)) is not None}
+    found = {name: its for name, its in zip(names, spelled, strict=True) if its is not None}
     if len(set(found.values())) < len(found):  # `a` must not also stand in for `A`
         found = {name: its for name, its in found.items() if its == name}
     if absent := [name for name in names if name not in found]:

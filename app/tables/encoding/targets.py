@@ -97,7 +97,7 @@ class Targets:
             )
 
     def present_in(self, table: Table) -> bool:
-        return all(table.find(name) is not None for name in self.names)
+        return None not in map(table.index.__getitem__, self.names)
 
     def encode(self, table: Table, strict: bool = True) -> Floats:
         """(n, t), NaN where a row has no target. Two classes take one column, +1 for the second.

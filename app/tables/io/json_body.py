@@ -18,7 +18,7 @@ from app.tables.io.simdjson_arrays import parse_with_arrays
 from app.tables.options import CELL_OPTIONS, FILE_OPTIONS, ReadOptions
 from app.tables.parsing.cells import Floats, counted
 from app.tables.parsing.numbers import EXACT_INTEGERS
-from app.tables.stores import MatrixStore
+from app.tables.stores import ListStore, MatrixStore
 from app.tables.table import Dataset, Table, positional_names
 
 _PLAIN = Origin()
@@ -91,7 +91,7 @@ def _read_rows(rows: Any, origin: Origin) -> Table:
     if isinstance(rows, np.ndarray):
         return _matrix_table(rows, "X", origin)
     if type(rows) is Columns:
-        return Table.from_columns(rows, origin)
+        return Table(ListStore(rows), list(rows), range(len(next(iter(rows.values())))), origin)
     if isinstance(rows, dict):
         return from_object(rows, origin, "`X`")
     if not isinstance(rows, list):

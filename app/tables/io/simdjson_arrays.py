@@ -50,7 +50,7 @@ def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
             else:
                 fields[key] = reader.plain(value)
         # A buffer flattens nested lists silently, but they leave brackets unaccounted for.
-        if _count_brackets(body) == reader.n_brackets:
+        if reader.accounts_for(_count_brackets(body)):
             return fields
     return None
 
@@ -58,7 +58,13 @@ def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
 class _Reader:
     """Reads simdjson's values, and counts the opening brackets that they should have had."""
 
-    n_brackets = 0
+    def __init__(self) -> None:
+        self.n_brackets = 0
+        self.listed: list[Any] = []  # the columns that became lists
+
+    def accounts_for(self, n_brackets: int) -> bool:
+        others = n_brackets - self.n_brackets
+        return not others or others == sum(_count_brackets(c.mini) - 1 for c in self.listed)
 
     def matrix(self, rows: Any) -> Floats:
         values = _floats(rows)
@@ -73,7 +79,9 @@ class _Reader:
                 values = read(cells)
                 self.n_brackets += 1
                 return values
-        return self.plain(cells)
+        self.n_brackets += 1
+        self.listed.append(cells)
+        return cells.as_list()
 
     def plain(self, value: Any) -> Any:
         if not hasattr(value, "mini"):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -75,13 +75,15 @@ def text_suggests_totals(head: str, tail: str, delimiter: str) -> bool:
     return last_line.startswith(delimiter) or any(map(_ANY_WORD.search, (head, tail)))
 
 
-def could_hold_totals(texts: Mapping[int, list[str]], first_column: list[str]) -> bool:
-    """Judged by a small table's cells as they were written. `texts` is by position."""
-    if len(first_column) < _FEWEST_ROWS:
+def could_hold_totals(
+    n_rows: int, starts_blank: bool, texts: Iterable[tuple[int, Iterable[str]]]
+) -> bool:
+    """By whether the last row `starts_blank`, and by the columns of text with their positions."""
+    if n_rows < _FEWEST_ROWS:
         return False
-    cells = set[str]().union(*(cells for at, cells in texts.items() if at < _LABEL_COLUMNS))
+    cells = set[str]().union(*(cells for at, cells in texts if at < _LABEL_COLUMNS))
     short = (cell for cell in cells if len(cell) <= _LONGEST_LABEL)
-    return first_column[-1] in ("", "null") or any(map(_has_label_word, short))
+    return starts_blank or any(map(_has_label_word, short))
 
 
 @lru_cache(maxsize=4096)
