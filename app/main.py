@@ -92,9 +92,9 @@ async def _fail(request: Request, exception: Exception) -> Response:
 def _size_thread_pools() -> None:
     """Left alone, Polars and BLAS count the host's cores. Workers inherit the variables."""
     os.environ.setdefault("POLARS_MAX_THREADS", str(available_cores()))
-    if "OPENBLAS_NUM_THREADS" not in os.environ:
-        os.environ["OPENBLAS_NUM_THREADS"] = str(available_cores())
-        threadpool_limits(available_cores(), "blas")  # For the one that is already loaded.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(available_cores()))
+    # Here, requests and sweeps bring their own threads, and those of BLAS would only spin.
+    threadpool_limits(1, "blas")
 
 
 def _stop_with_supervisor() -> None:

@@ -162,7 +162,9 @@ def _parsed(rows: str, schema: dict[str, Any]) -> pl.DataFrame:
 
 
 def _reread(rows: str, names: list[str], name: str) -> pl.Series:
-    return _parsed(rows, dict.fromkeys(names, str))[name]
+    import polars as pl
+
+    return _parsed(rows, dict.fromkeys(names, pl.String))[name]
 
 
 def _texts(store: TextStore | FrameStore, name: str) -> Iterator[str]:
