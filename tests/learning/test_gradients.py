@@ -8,6 +8,7 @@ from pytest import approx
 
 from app.learning.kernels.matern import Matern, MaternBlend
 from app.learning.kernels.stationary import Laplacian, Rbf
+from app.learning.kernels.sum import Sum
 from app.learning.kernels.temporal import Temporal
 from app.learning.tuning.block_likelihood import Block, BlockLikelihood
 from app.learning.tuning.map_families import LearnedFamily, ScaleFamily
@@ -15,6 +16,7 @@ from app.learning.tuning.variational import Posterior, Prior
 
 GAMMA = np.array([0.3, 1.0, 2.0])
 BLEND = MaternBlend(GAMMA, np.array([0.1, 0.2, 0.3, 0.4]))
+SUM = Sum(1.0, [replace(BLEND, gamma=0.7), Rbf(2.0)], np.array([0.7, 0.3]), np.array([0, 1, 3]))
 
 
 def differences(function, point, step=1e-6):
@@ -29,7 +31,8 @@ def drawn(priors):
 
 
 @pytest.mark.parametrize(
-    "kernel", [Rbf(GAMMA), Laplacian(GAMMA), BLEND, *(Matern(GAMMA, nu) for nu in (0.5, 1.5, 2.5))]
+    "kernel",
+    [Rbf(GAMMA), Laplacian(GAMMA), BLEND, SUM, *(Matern(GAMMA, nu) for nu in (0.5, 1.5, 2.5))],
 )
 def test_a_kernel_pulls_back_to_its_rows_and_shape(kernel):
     random = np.random.default_rng(0)
@@ -59,10 +62,10 @@ def test_a_forecasts_kernel_pulls_back_to_its_shares_and_other_columns():
     assert by_shape == approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("learned", [True, False])
-def test_a_family_pulls_back_to_its_parameters(mixed, learned):
+@pytest.mark.parametrize("n_terms", [0, 1, 2])
+def test_a_family_pulls_back_to_its_parameters(mixed, n_terms):
     gamma = np.array([np.nan, 0.5, *[np.nan] * 5])
-    family = LearnedFamily(mixed, 2) if learned else ScaleFamily(mixed, gamma, 2)
+    family = LearnedFamily(mixed, 2, n_terms) if n_terms else ScaleFamily(mixed, gamma, 2)
     values, rows, random = drawn(family.priors), np.arange(5, 60), np.random.default_rng(0)
     Z, pullback = family(values, rows)
     G = random.normal(size=Z.shape)

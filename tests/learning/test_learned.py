@@ -21,12 +21,18 @@ MATERNS = [[1], [1, 1], [1, 1, 1 / 3], [1, 1, 2 / 5, 1 / 15]]
 
 def mapped(input_map, X):
     part = {name: np.array(values) for name, values in input_map.items()}
-    ramps = np.clip(X[:, part["numbers"], None] - part["starts"], 0, part["widths"])
+    values = X[:, part["numbers"]]
+    if "partners" in part:
+        values = values - part["ratios"] * X[:, part["partners"]]
+    ramps = np.clip(values[:, :, None] - part["starts"], 0, part["widths"])
     warps = (ramps * part["slopes"]).sum(axis=2)
     return warps @ part["warped"] + X @ part["linear"] - part["origin"]
 
 
 def blend(basis, Z, centres):
+    if basis["name"] == "sum":
+        Zs, parts = (np.split(A, basis["bounds"][1:-1], axis=1) for A in (Z, centres))
+        return np.tensordot(basis["weights"], list(map(blend, basis["terms"], Zs, parts)), 1)
     r = np.sqrt(basis["gamma"]) * np.linalg.norm(Z[:, None] - centres, axis=2)
     terms = zip(basis["shares"], MATERNS, strict=True)
     return sum(share * np.polyval(p[::-1], r) for share, p in terms) * np.exp(-r)
@@ -91,6 +97,29 @@ def test_the_coefficients_and_the_params_each_repeat_the_model(client, n, skewed
     # A leaf's centres are written with the digits of float32.
     assert evaluated(exported, new) == approx(expected, abs=2e-5 if solver == "local" else 1e-6)
     assert predict(client, fit(client, X, y, **record["params"]), new) == approx(expected, abs=1e-6)
+
+
+def test_a_second_term_finds_fine_detail_beside_a_broad_shape(client):
+    """One metric must choose between the ripples in one column and the others' smooth effect."""
+    random = np.random.default_rng(0)
+    X = random.uniform(-1, 1, (1000, 5))
+    y = 2 * np.sin(X[:, 1:] @ [1, 1, 0, 0]) * np.cos(X[:, 3]) + X[:, 4] ** 2
+    y += 0.5 * np.sin(20 * X[:, 0]) + 0.1 * random.normal(size=1000)
+    record = fit(client, X[:500], y[:500], **LEARNED)
+    exported = client.get(f"/models/{record['model']}/coefficients").json()
+    assert exported["basis"]["name"] == "sum"
+    assert new_risk(client, record, X[500:], y[500:]) < 2 * NOISE
+    assert evaluated(exported, X[500:]) == approx(predict(client, record, X[500:]), abs=1e-6)
+
+
+def test_the_difference_of_two_nearly_equal_columns_is_seen(client):
+    random = np.random.default_rng(0)
+    start, length = random.uniform(0, 1e4, 600), random.uniform(-3, 3, 600)
+    X, y = np.c_[start, start + length], np.abs(length) + 0.1 * random.normal(size=600)
+    record = fit(client, X[:300], y[:300], **LEARNED)
+    exported = client.get(f"/models/{record['model']}/coefficients").json()
+    assert new_risk(client, record, X[300:], y[300:]) < 0.1 * y.var()
+    assert evaluated(exported, X[300:]) == approx(predict(client, record, X[300:]), abs=1e-6)
 
 
 def test_rows_of_little_weight_do_little_harm(client):

@@ -16,6 +16,7 @@ FINE_BITS = 20  # where a fit may be nearly exact
 
 CODE_WIDTH = 24  # this many random signs keep the distances between levels within about a tenth
 MAX_CODE_WIDTH = 256  # for all columns together
+DENSE_WIDTH = 128  # of indicators
 MAX_LEVELS = 4000  # the commonest; a search meets the others too seldom to learn them
 
 
@@ -28,7 +29,7 @@ def tuning_bytes(n_rows: int, n_dense: int, n_features: int, n_targets: int) -> 
     rows, coded = min(n_rows, rows_wanted(n_dense)), min(n_features, n_dense + MAX_CODE_WIDTH)
     by_feature = 16 * min(n_features, MAX_CODE_WIDTH) + 8000 * n_dense // max(n_features, 1)
     blocks = 150 * min(rows, 512) ** 2
-    return rows * (30 * n_dense + 25 * coded + 40 * n_targets) + n_features * by_feature + blocks
+    return rows * (30 * n_dense + 45 * coded + 40 * n_targets) + n_features * by_feature + blocks
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Evidence:
         return replace(self, X=Features(dense * kept[: dense.shape[1]], sparse))
 
     def indicators(self) -> tuple[Array, Any]:
-        """The features that vary and are neither numbers nor text; and their values, as CSR."""
+        """The features that vary and are neither numbers nor text; and their values."""
         from scipy.sparse import csr_array, hstack
 
         dense, sparse = self.X.dense, self.X.sparse
@@ -68,7 +69,15 @@ class Evidence:
             levels = np.sort(commonest[counts[commonest] > 0])
             features = np.append(features, dense.shape[1] + levels)
             values = hstack([values, sparse[:, levels]], format="csr")
-        return features, values.astype(np.float32)
+        return features, side_by_side(values)
+
+
+def side_by_side(*parts: Any) -> Any:
+    """In float32, and dense if narrow: picking a block's rows from CSR costs a tenth of a step."""
+    from scipy.sparse import csr_array, hstack
+
+    whole = hstack([csr_array(part) for part in parts], format="csr", dtype=np.float32)
+    return whole.toarray() if whole.shape[1] <= DENSE_WIDTH else whole
 
 
 def rounded(values: Array, bits: int = BITS) -> Array:

@@ -1,13 +1,14 @@
 """The input maps that a search can tune: each takes parameters to rows of z, and gradients back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.input_maps.learned import LearnedMap
+from app.learning.tuning.contrasts import MOST_CONTRASTS, MOST_ROWS, contrasts
 from app.learning.tuning.evidence import (
     FINE_BITS,
     Evidence,
@@ -15,6 +16,7 @@ from app.learning.tuning.evidence import (
     first_log_lengths,
     principal_axes,
     rounded,
+    side_by_side,
 )
 from app.learning.tuning.variational import Prior, Values
 from app.learning.tuning.warps import Warps
@@ -30,6 +32,7 @@ STEP = 0.3  # of its log slope on one segment; learned by column, as only some h
 MIX = 0.15  # of the mix, against 1 on a column's own axis; learned by direction, to find the rank
 RANKED = 2.0  # of the log odds between a warp's two starts
 
+FINER = 1.0  # each further term starts with lengths shorter by this log, and so finds other detail
 BENDS = 3  # finer detail is left to the steps
 MIX_RANK = 12  # more directions than a block of rows can tell apart
 TEXT_COMPONENTS = 16  # a text's broad topics; its single words are for ridge
@@ -98,17 +101,23 @@ class ScaleFamily:
 
 
 class LearnedFamily:
-    """z = [lengths∘h, h·mix], where h holds warped numbers, indicators and components of text."""
+    """For each term of the kernel, z = [lengths∘h, h·mix], with lengths and a mix of its own.
 
-    def __init__(self, evidence: Evidence, power: int) -> None:
-        from scipy.sparse import csr_array, hstack
+    h holds warped numbers and contrasts, indicators, and components of text.
+    """
 
+    def __init__(self, evidence: Evidence, power: int, n_terms: int = 1) -> None:
         self._evidence, self._power, random = evidence, power, _random(evidence)
-        self._numbers = _varying_numbers(evidence)
-        self._warps = Warps.of(evidence.X.dense[:, self._numbers])
+        numbers, dense = _varying_numbers(evidence), evidence.X.dense
+        pairs, ratios = contrasts(dense[:MOST_ROWS, numbers])
+        first, second = numbers[pairs.T]
+        self._numbers = np.append(numbers, first)
+        self._partners = np.append(numbers, second), np.append(0.0 * numbers, ratios)
+        differences = dense[:, first] - ratios * dense[:, second]
+        self._warps = Warps.of(np.hstack([dense[:, numbers], differences]))
         self._features, indicators = evidence.indicators()
         self._text, text_columns, components = _text_components(evidence, random)
-        self._others = hstack([indicators, csr_array(components)], format="csr")
+        self._others = side_by_side(indicators, components)
         d, q = len(self._warps.knots), self._others.shape[1]
         # Each number has a length, and so have the other features of a column, together.
         kinds = np.concatenate([np.arange(-d, 0), evidence.column_of[self._features], text_columns])
@@ -119,36 +128,43 @@ class LearnedFamily:
         places = self._warps.segment[:2000] + self._warps.fraction[:2000]
         start = first_log_lengths(places, self._length_of[:d], evidence.Y, len(distinct))
         start -= start.sum() / max(len(start), 1)
-        mix = np.zeros((d + q, min(d + q, MIX_RANK)))
+        rank, terms = min(d + q, MIX_RANK), np.arange(n_terms)
+        self.bounds = (d + self._codes.shape[1] + rank) * np.arange(n_terms + 1)  # of terms, in z
+        mix, directions = np.zeros((d + q, n_terms, rank)), np.arange(n_terms * rank)
         nudge = 0.3 * MIX * random.standard_normal(mix.shape)  # at 0 the mix has no gradient
+        lengths = np.zeros((len(distinct), n_terms))
         self.priors = {
-            "overall": Prior(np.zeros(1), OVERALL, variational=False),
-            "length": Prior(np.zeros(len(distinct)), LENGTH, start=start),
-            "level": Prior(np.zeros(q), LEVEL),
+            "overall": Prior(FINER * terms, OVERALL, variational=False),
+            "length": Prior(lengths, LENGTH, pools=terms, start=start[:, None]),
+            "level": Prior(np.zeros((q, n_terms)), LEVEL, pools=terms),
             "ranked": Prior(np.zeros((d, 1)), RANKED, variational=False),
             "bend": Prior(np.zeros((d, BENDS)), BEND),
             "step": Prior(np.zeros(self._warps.middles.shape), STEP, pools=np.arange(d)[:, None]),
-            "mix": Prior(mix, MIX, pools=np.arange(mix.shape[1]), start=nudge),
+            "mix": Prior(mix, MIX, pools=directions.reshape(n_terms, rank), start=nudge),
         }
 
     def __call__(self, values: Values, rows: Array | slice) -> tuple[Array, Pullback]:
         warps, d, width = self._warps, len(self._warps.knots), self._codes.shape[1]
         (rises, share), (scale, mix) = self._rises(values), self._weights(values)
         warped, others = warps(rises, rows), self._others[rows]
-        table = np.hstack([scale[d:, None] * self._codes, mix[d:]])
-        Z = np.hstack([warped * scale[:d], others @ table])
-        Z[:, d + width :] += warped @ mix[:d]
+        table = np.concatenate([scale[d:, :, None] * self._codes[:, None], mix[d:]], axis=2)
+        Z = np.concatenate([warped[:, None] * scale[:d].T, _times(others, table)], axis=2)
+        Z[:, :, d + width :] += _times(warped, mix[:d])
 
         def pullback(G: Array) -> Values:
-            own, mixed, by_table = G[:, :d], G[:, d + width :], others.T @ G[:, d:]
-            by_level = np.vecdot(by_table[:, :width], table[:, :width])
-            by_scale = np.append(np.einsum("ij,ij->j", own, Z[:, :d]), by_level)
-            by_mix = np.vstack([warped.T @ mixed, by_table[:, width:]])
-            by_rise = rises * warps.pullback(own * scale[:d] + mixed @ mix[:d].T, rows)
+            G = G.reshape(Z.shape)
+            own, mixed, by_table = G[..., :d], G[..., d + width :], _times(others.T, G[..., d:])
+            by_level = np.vecdot(by_table[..., :width], table[..., :width])
+            by_scale = np.vstack([np.einsum("itj,itj->jt", own, Z[..., :d]), by_level])
+            by_mix = np.concatenate([_times(warped.T, mixed), by_table[..., width:]])
+            by_warped = np.einsum("itj,jt->ij", own, scale[:d]) + _flat(mixed) @ _flat(mix[:d]).T
+            by_rise = rises * warps.pullback(by_warped, rows)
             by_share = np.vecdot(by_rise, warps.log_ranked - warps.log_linear)[:, None]
+            by_length = np.zeros(values["length"].shape)
+            np.add.at(by_length, self._length_of, by_scale)
             return {
-                "overall": by_scale.sum(keepdims=True),
-                "length": np.bincount(self._length_of, by_scale).astype(np.float64),
+                "overall": by_scale.sum(axis=0),
+                "length": by_length,
                 "level": by_level,
                 "ranked": by_share * share * (1 - share),
                 "bend": np.einsum("jk,jkb->jb", by_rise, self._bends),
@@ -156,15 +172,22 @@ class LearnedFamily:
                 "mix": by_mix * self._usual,
             }
 
-        return Z, pullback
+        return _flat(Z), pullback
 
     def map(self, values: Values) -> LearnedMap:
-        """With the scales and the mix in one matrix, and z on its principal axes."""
+        return self.map_of_terms(values, range(len(self.bounds) - 1))[0]
+
+    def map_of_terms(self, values: Values, terms: Sequence[int]) -> tuple[LearnedMap, Array]:
+        """With the scales and the mix in one matrix; and where each term lies in its z."""
         X, d = self._evidence.X, len(self._warps.knots)
         rises, (scale, mix) = self._rises(values)[0], self._weights(values)
-        Z = self(values, slice(10_000))[0].astype(np.float64)
-        own, coded, mixed = np.vsplit(self._axes(Z), [d, d + self._codes.shape[1]])
-        rows = np.vstack([own, self._codes @ coded]) * scale[:, None] + mix @ mixed
+        Z, parts = self(values, slice(10_000))[0].astype(np.float64), []
+        for t in terms:
+            axes = self._axes(Z[:, self.bounds[t] : self.bounds[t + 1]], MAX_WIDTH // len(terms))
+            own, coded, mixed = np.vsplit(axes, [d, d + self._codes.shape[1]])
+            rows = np.vstack([own, self._codes @ coded])
+            parts.append(rows * scale[:, t, None] + mix[:, t] @ mixed)
+        rows = np.hstack(parts)
         by_number, by_indicator, by_component = np.vsplit(rows, [d, d + len(self._features)])
         linear = np.zeros((X.width, rows.shape[1]))
         linear[self._features] = by_indicator
@@ -175,15 +198,18 @@ class LearnedFamily:
             by_number,
             linear,
             np.zeros(rows.shape[1]),
+            *(self._partners if self._partners[1].any() else (None, None)),
         )
-        return replace(uncentred, origin=uncentred(X[:1000]).dense.mean(axis=0))
+        centred = replace(uncentred, origin=uncentred(X[:1000]).dense.mean(axis=0))
+        return centred, np.cumsum([0, *(part.shape[1] for part in parts)])
 
-    def _axes(self, Z: Array) -> Array:
+    def _axes(self, Z: Array, most: int) -> Array:
+        """Its principal axes, without those that are negligible."""
         if not Z.shape[1]:
             return np.zeros((0, 1))
         if self._power != 2:  # only Euclidean distances survive a rotation
             return np.eye(Z.shape[1])
-        axes = principal_axes(Z, MAX_WIDTH, _random(self._evidence))
+        axes = principal_axes(Z, most, _random(self._evidence))
         remaining = np.cumsum((Z @ axes).var(axis=0)[::-1])
         return axes[:, : max(np.count_nonzero(remaining > NEGLIGIBLE * min(remaining[-1], 1)), 1)]
 
@@ -195,7 +221,7 @@ class LearnedFamily:
         return np.exp(np.minimum(start + bent + values["step"], LARGEST_LOG)), share
 
     def _weights(self, values: Values) -> tuple[Array, Array]:
-        """By entry of h: its scale on its own axes, and its row of the mix."""
+        """By entry of h and by term: its scale on its own axes, and its row of the mix."""
         log_scale = (values["overall"] + values["length"])[self._length_of]
         log_scale[len(self._warps.knots) :] += values["level"]
         mix = values["mix"] * self._usual
@@ -203,9 +229,20 @@ class LearnedFamily:
         return scale.astype(np.float32), mix.astype(np.float32)
 
 
-def mapped_width(n_features: int, power: int) -> int:
+def mapped_width(n_features: int, power: int, n_terms: int) -> int:
     """At least that of a learned map's z."""
-    return min(n_features, MAX_WIDTH) if power == 2 else n_features + MIX_RANK
+    width = n_features + MOST_CONTRASTS
+    return min(n_terms * width, MAX_WIDTH) if power == 2 else width + MIX_RANK
+
+
+def _flat(A: Array) -> Array:
+    return A.reshape(len(A), A.shape[1] * A.shape[2])
+
+
+def _times(A: Any, B: Array) -> Array:
+    """A·B, for a matrix that may be sparse and an array of three axes."""
+    product: Array = A @ _flat(B)
+    return product.reshape(A.shape[0], *B.shape[1:])
 
 
 def _random(evidence: Evidence) -> np.random.Generator:

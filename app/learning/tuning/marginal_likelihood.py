@@ -5,7 +5,7 @@ It costs n³, so each step of Adam sees two small blocks of rows. A random block
 shape; a neighbourhood shows the detail that only the full density of rows can resolve.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -22,10 +22,12 @@ from app.learning.tuning.variational import Adam, Posterior, Values
 # The effort rises with the rows, as the final solve's does, between these sizes of table.
 TABLE_ROWS = 3000, 12_000
 BLOCK_ROWS = 320, 512
-STEPS = 120, 160
+STEPS = 96, 128
 TRIAL_STEPS = 24  # for a kernel to adapt another's lengths, before it is judged
+JUDGING_STEPS = 3  # whose blocks judge a simpler kernel
+AS_LIKELY = 0.003  # of the cost per row: about 0.15% of the error
 
-RATE = 0.15  # in prior deviations a step; it falls over the second half
+RATE = 0.18  # in prior deviations a step; it falls over the second half
 BROAD_SHARE = 0.2  # of the steps: until then the metric is too poor to find neighbourhoods
 WARMING_SHARE = 0.25  # the priors come in gradually, or they prune what has not yet been found
 AVERAGED_SHARE = 0.25  # the last states are averaged, which takes out the blocks' noise
@@ -39,11 +41,21 @@ GIVEN_SHARE = 0.2, 0.5  # of a block, the rows that are conditioned on instead o
 
 
 @blas_on_one_thread()  # its matrices are too small to share out
-def maximise(family: MapFamily, likelihood: BlockLikelihood, seed: int) -> Values:
-    """The posterior mean of the family's parameters and the likelihood's."""
+def maximise(
+    family: MapFamily,
+    likelihood: BlockLikelihood,
+    seed: int,
+    simplify: Callable[[Values], Values] | None = None,
+) -> Values:
+    """The posterior mean of all the parameters; simplified, if that is about as likely."""
     search, steps = _Search.of(family, likelihood, seed), _effort(len(likelihood), STEPS)
     search.descend(search.schedule(steps), steps)
-    return search.posterior.draw()
+    values = search.posterior.draw()
+    if simplify is None:
+        return values
+    blocks = [block for pair in search.schedule(JUDGING_STEPS, broad=0) for block in pair]
+    loss = search.cost(simplify(values), blocks) - search.cost(values, blocks)
+    return simplify(values) if loss < AS_LIKELY else values
 
 
 @blas_on_one_thread()
@@ -56,13 +68,14 @@ def likeliest(family: MapFamily, likelihoods: Sequence[BlockLikelihood], seed: i
     with progress.stage(None, 0, 0.4):
         pilot.descend(pilot.schedule(steps), steps)
     schedule, costs = list(pilot.schedule(TRIAL_STEPS)), []
+    blocks = [block for pair in schedule[-6:] for block in pair]
     for number, likelihood in enumerate(likelihoods):
         trial = _Search(family, likelihood, deepcopy(pilot.posterior), deepcopy(pilot.random))
         with progress.stage(
             None, *(0.4 + 0.6 * k / len(likelihoods) for k in (number, number + 1))
         ):
             trial.descend(schedule, TRIAL_STEPS)
-        costs.append(trial.cost([block for pair in schedule[-6:] for block in pair]))
+        costs.append(trial.cost(trial.posterior.draw(), blocks))
     return int(np.argmin(costs))
 
 
@@ -78,7 +91,7 @@ class _Search:
         posterior = Posterior({**family.priors, **likelihood.priors})
         return cls(family, likelihood, posterior, np.random.default_rng(seed))
 
-    def schedule(self, steps: int) -> Iterator[list[Block]]:
+    def schedule(self, steps: int, broad: float = BROAD_SHARE) -> Iterator[list[Block]]:
         """Two blocks a step. Neighbourhoods are found in the metric as it stands by then."""
         n = len(self.likelihood)
         size = min(n, _effort(n, BLOCK_ROWS))
@@ -88,7 +101,7 @@ class _Search:
         nearby: list[Array] = []
         for step in range(steps):
             pair = [self.random.choice(n, size, replace=False) for _ in range(2)]
-            if n > size and step >= BROAD_SHARE * steps:
+            if n > size and step >= broad * steps:
                 for k in range(1 + (self.random.random() < second)):
                     nearby = nearby or self._neighbourhoods(size)
                     pair[k] = nearby.pop()
@@ -113,9 +126,8 @@ class _Search:
                 averaged += posterior.state
         posterior.state = averaged / last
 
-    def cost(self, blocks: Sequence[Block]) -> float:
-        """At the posterior mean."""
-        return sweep(partial(self._cost, self.posterior.draw()), blocks)
+    def cost(self, values: Values, blocks: Sequence[Block]) -> float:
+        return sweep(partial(self._cost, values), blocks) / len(blocks)
 
     def _cost(self, values: Values, block: Block) -> float:
         return self.likelihood(values, self.family(values, block.rows)[0], block).cost

@@ -36,7 +36,7 @@ class RowNoise:
 
     def __call__(self, tilt: Array, rows: Array) -> Array:
         """Each row's noise, as a multiple of that of a usual row of mean weight."""
-        by_rank, by_indicator = np.split(tilt, [self._ranks.shape[1]])
+        by_rank, by_indicator = tilt[: self._ranks.shape[1]], tilt[self._ranks.shape[1] :]
         logs = self._ranks[rows] @ by_rank + self._indicators[rows] @ by_indicator
         logs -= self._frequencies @ by_indicator
         multiples: Array = np.exp(logs.clip(-MAX_TILT, MAX_TILT) + self._by_weight[rows])

@@ -1,7 +1,7 @@
 """The two ways to tune a stationary kernel: a learned input map, or one gamma for each column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from app.learning.data.timeline import Timeline
 from app.learning.input_maps.learned import LearnedMap
 from app.learning.kernels.matern import MaternBlend
 from app.learning.kernels.stationary import Stationary
+from app.learning.kernels.sum import Sum
 from app.learning.kernels.temporal import Temporal
 from app.learning.tuning.block_likelihood import BlockLikelihood
 from app.learning.tuning.evidence import Evidence
@@ -20,6 +21,7 @@ from app.learning.tuning.time_family import TimeFamily
 from app.learning.tuning.variational import Values
 
 BLEND = MaternBlend(1.0, np.array([0.05, 0.35, 0.3, 0.3]))  # a search starts from mostly smooth
+WEIGHTS = np.array([0.8, 0.2])  # and from these shares of a broad term and a fine one
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,15 @@ class TunedScales:
 
 
 def tune_map(
-    evidence: Evidence, kernels: Sequence[Stationary] = (BLEND,), timeline: Timeline | None = None
+    evidence: Evidence, kernels: Sequence[Stationary] = (), timeline: Timeline | None = None
 ) -> TunedMap:
-    """`kernels` have gamma 1 and one `power`. With a timeline they are of the other columns."""
+    """`kernels` have gamma 1 and one `power`; without any, the kernel is learned too.
+
+    With a timeline they are of the other columns.
+    """
+    if timeline is None and not kernels:
+        return _tune_sum(evidence)
+    kernels = kernels or [BLEND]
     family: LearnedFamily | TimeFamily
     if timeline is None:
         family = LearnedFamily(evidence, kernels[0].power)
@@ -54,6 +62,23 @@ def tune_map(
     kernel, alpha = likelihood.kernel(values), likelihood.alpha(values)
     power = likelihood.power(values)
     return TunedMap(choice, family.map(values), kernel, alpha, power and round(power, 2))
+
+
+def _tune_sum(evidence: Evidence) -> TunedMap:
+    """A term that brings nothing is left out, which halves the cost of a prediction."""
+    family = LearnedFamily(evidence, BLEND.power, len(WEIGHTS))
+    start = Sum(1.0, [BLEND] * len(WEIGHTS), WEIGHTS, family.bounds)
+    likelihood = BlockLikelihood(evidence, start)
+
+    def simplify(values: Values) -> Values:
+        return {**values, "shape": start.with_heaviest_term(values["shape"])}
+
+    values = maximise(family, likelihood, evidence.seed, simplify)
+    tuned, power = start.with_shape(values["shape"]), likelihood.power(values)
+    kept = np.flatnonzero(tuned.weights).tolist()
+    input_map, bounds = family.map_of_terms(values, kept)
+    kernel = replace(tuned, bounds=bounds) if len(kept) > 1 else tuned.terms[kept[0]]
+    return TunedMap(0, input_map, kernel, likelihood.alpha(values), power and round(power, 2))
 
 
 def tune_scales(

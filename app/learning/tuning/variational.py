@@ -7,6 +7,7 @@ does not pay for its divergence from the prior has its scale shrunk. That is Occ
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -37,9 +38,11 @@ class Posterior:
     """The state is one vector: the means, the log deviations, then the log scales."""
 
     def __init__(self, priors: Mapping[str, Prior]) -> None:
-        self._shapes = {name: prior.centre.shape for name, prior in priors.items()}
         sizes = [prior.centre.size for prior in priors.values()]
-        self._ends = np.cumsum(sizes)
+        self._groups = {
+            name: (slice(end - prior.centre.size, end), prior.centre.shape)
+            for (name, prior), end in zip(priors.items(), accumulate(sizes), strict=True)
+        }
         pools, means = [], []
         log_scales: list[float] = []
         for prior in priors.values():
@@ -56,16 +59,13 @@ class Posterior:
     def draw(self, noise: Array | float = 0.0) -> Values:
         """The parameters at ε = `noise`; by default, their means."""
         mean, deviation, scale = self._parts()
-        parts = np.split(self._centre + scale * (mean + deviation * noise), self._ends[:-1])
-        return {
-            name: part.reshape(shape)
-            for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
-        }
+        drawn = self._centre + scale * (mean + deviation * noise)
+        return {name: drawn[own].reshape(shape) for name, (own, shape) in self._groups.items()}
 
     def pullback(self, noise: Array, gradients: Values) -> Array:
         """From gradients in a draw's parameters to the gradient in the state."""
         mean, deviation, scale = self._parts()
-        by_mean = scale * np.concatenate([np.ravel(gradients[name]) for name in self._shapes])
+        by_mean = scale * np.concatenate([gradients[name] for name in self._groups], axis=None)
         by_deviation = by_mean * deviation * noise
         by_scale = (by_mean * mean + by_deviation) * self._is_drawn
         pooled = np.bincount(self._pool, by_scale, len(self._usual_log_scale))
@@ -73,7 +73,7 @@ class Posterior:
 
     def divergence_gradient(self) -> Array:
         """Of Σ (mean² + deviation² − 2·log deviation) + Σ (log(scale/usual)/spread)²."""
-        mean, log_deviation, log_scale = np.split(self.state, [self.size, 2 * self.size])
+        mean, log_deviation, log_scale = self._state_parts()
         strays = (log_scale - self._usual_log_scale) / SCALE_SPREAD**2
         return np.concatenate([2 * mean, 2 * np.expm1(2 * log_deviation), 2 * strays])
 
@@ -83,8 +83,12 @@ class Posterior:
         np.minimum(log_scale, self._usual_log_scale + WIDEST, out=log_scale)
 
     def _parts(self) -> tuple[Array, Array, Array]:
-        mean, log_deviation, log_scale = np.split(self.state, [self.size, 2 * self.size])
+        mean, log_deviation, log_scale = self._state_parts()
         return mean, np.exp(log_deviation) * self._is_drawn, np.exp(log_scale)[self._pool]
+
+    def _state_parts(self) -> tuple[Array, Array, Array]:
+        n = self.size
+        return self.state[:n], self.state[n : 2 * n], self.state[2 * n :]
 
 
 class Adam:

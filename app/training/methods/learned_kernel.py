@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from app.learning.kernels.table import KERNELS
 from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import Shape
 from app.learning.tuning.map_families import mapped_width
-from app.learning.tuning.tune import BLEND, tune_map
+from app.learning.tuning.tune import WEIGHTS, tune_map
 from app.training.data.training_data import TrainingData
 from app.training.methods.kernel import KernelMethod
 from app.training.methods.kernel_solvers import Traits
@@ -21,9 +20,10 @@ class LearnedKernel(KernelMethod):
 
     def __init__(self, data: TrainingData, memory: int) -> None:
         options = data.options
-        self.kernels: list[Any] = options.unit_kernels if options.kernel or options.nu else [BLEND]
+        self.kernels: list[Any] = options.unit_kernels if options.kernel or options.nu else []
         is_forecast, t = data.timeline is not None, data.rows.preview.Y.shape[1]
-        width = is_forecast + mapped_width(data.encoder.n_features, self.kernels[0].power)
+        power, n_terms = (self.kernels[0].power, 1) if self.kernels else (2, len(WEIGHTS))
+        width = is_forecast + mapped_width(data.encoder.n_features, power, n_terms)
         outputs = t * (N_VARIANTS if data.never_negative.all() else 1)
         # Other groups may want a smoother function than near neighbours do, and so may later
         # rows if their time is not known. A forecast's few steps are too noisy to choose by.
@@ -36,8 +36,9 @@ class LearnedKernel(KernelMethod):
         shift = power_shift(data) if data.encoder.n_features else None  # else the mean is best
         evidence = replace(self.evidence(data, data.encoder), shift=shift)
         tuned = tune_map(evidence, self.kernels, data.timeline)
-        kernel, params = self.kernels[tuned.choice], dict[str, Any](input_map="learned")
-        if kernel.name in KERNELS:
+        params = dict[str, Any](input_map="learned")
+        if self.kernels:
+            kernel = self.kernels[tuned.choice]
             own = {name: getattr(kernel, name) for name in kernel.options() if name != "gamma"}
             params |= {"kernel": kernel.name, **own}
         # The likelihood evens out the noise, but squared error often wants a milder transform.
