@@ -10,7 +10,9 @@ from app.learning.kernels.matern import Matern, MaternBlend
 from app.learning.kernels.stationary import Laplacian, Rbf
 from app.learning.kernels.sum import Sum
 from app.learning.kernels.temporal import Temporal
-from app.learning.tuning.block_likelihood import Block, BlockLikelihood
+from app.learning.tuning.block_likelihood import Block
+from app.learning.tuning.gaussian_likelihood import GaussianLikelihood
+from app.learning.tuning.label_likelihood import LabelLikelihood
 from app.learning.tuning.map_families import LearnedFamily, ScaleFamily
 from app.learning.tuning.variational import Posterior, Prior
 
@@ -79,12 +81,29 @@ def test_a_family_pulls_back_to_its_parameters(mixed, n_terms):
         assert np.vdot(gradient, way) == approx(expected, rel=3e-3, abs=3e-3), name
 
 
+def transformed(evidence):
+    return GaussianLikelihood(replace(evidence, shift=np.array([0, 0.5])), BLEND)
+
+
+def labelled(evidence, n_classes):
+    classes = np.random.default_rng(0).integers(n_classes, size=len(evidence.Y))
+    Y = 2 * np.eye(n_classes)[classes] - 1
+    return LabelLikelihood(replace(evidence, Y=Y[:, 1:] if n_classes == 2 else Y), BLEND)
+
+
 @pytest.mark.parametrize("given", [0, 12])
-@pytest.mark.parametrize("transformed", [True, False])
-def test_the_likelihood_has_its_gradients(mixed, transformed, given, monkeypatch):
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda evidence: GaussianLikelihood(evidence, BLEND),
+        transformed,
+        lambda evidence: labelled(evidence, 2),
+        lambda evidence: labelled(evidence, 4),
+    ],
+)
+def test_the_likelihood_has_its_gradients(mixed, make, given, monkeypatch):
     monkeypatch.setattr("app.learning.linalg.triangular.SINGLE_NOISE", np.inf)
-    evidence = replace(mixed, shift=np.array([0, 0.5]) if transformed else None)
-    likelihood, rows = BlockLikelihood(evidence, BLEND), Block(np.arange(10, 40), given)
+    likelihood, rows = make(mixed), Block(np.arange(10, 40), given)
     values, Z = drawn(likelihood.priors), np.random.default_rng(0).normal(size=(30, 3))
     terms = likelihood(values, Z, rows)
     expected = differences(lambda Z: likelihood(values, Z, rows).cost, Z)

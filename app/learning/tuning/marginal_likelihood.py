@@ -120,7 +120,8 @@ class _Search:
             )
             self.likelihood.settle(amplitude / 2)
             warmth = min(step / (WARMING_SHARE * steps), 1) ** 2
-            gradient = total / 2 + posterior.divergence_gradient() * (warmth / len(self.likelihood))
+            charge = warmth / self.likelihood.n_independent
+            gradient = total / 2 + posterior.divergence_gradient() * charge
             posterior.move(adam.step(gradient, RATE * min(2.1 - 2 * step / steps, 1)))
             if step >= steps - last:
                 averaged += posterior.state
@@ -132,7 +133,7 @@ class _Search:
     def _cost(self, values: Values, block: Block) -> float:
         return self.likelihood(values, self.family(values, block.rows)[0], block).cost
 
-    def _gradient(self, task: tuple[Block, Array]) -> tuple[Array, Array]:
+    def _gradient(self, task: tuple[Block, Array]) -> tuple[Array, Array | float]:
         block, noise = task
         values = self.posterior.draw(noise)
         Z, pullback = self.family(values, block.rows)

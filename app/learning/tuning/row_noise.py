@@ -16,11 +16,10 @@ RANKS = 64  # numbers enter by rank, which has no units and no outliers
 
 
 class RowNoise:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, is_tilted: bool = True) -> None:
         self.mean_weight = float(evidence.w.mean())
         self._by_weight = rounded(np.log(self.mean_weight / evidence.w))
-        # Among labels, a tilt would let the search pass over the borders between classes.
-        used = slice(0 if evidence.has_labels else None)
+        used = slice(None if is_tilted else 0)
         numbers = np.flatnonzero(evidence.is_number)[used]
         ranks = np.empty((len(evidence.w), len(numbers)), np.float32)
         for j, feature in enumerate(numbers):

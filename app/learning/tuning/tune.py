@@ -15,6 +15,8 @@ from app.learning.kernels.sum import Sum
 from app.learning.kernels.temporal import Temporal
 from app.learning.tuning.block_likelihood import BlockLikelihood
 from app.learning.tuning.evidence import Evidence
+from app.learning.tuning.gaussian_likelihood import GaussianLikelihood
+from app.learning.tuning.label_likelihood import LabelLikelihood
 from app.learning.tuning.map_families import LearnedFamily, MapFamily, ScaleFamily
 from app.learning.tuning.marginal_likelihood import likeliest, maximise
 from app.learning.tuning.time_family import TimeFamily
@@ -68,7 +70,7 @@ def _tune_sum(evidence: Evidence) -> TunedMap:
     """A term that brings nothing is left out, which halves the cost of a prediction."""
     family = LearnedFamily(evidence, BLEND.power, len(WEIGHTS))
     start = Sum(1.0, [BLEND] * len(WEIGHTS), WEIGHTS, family.bounds)
-    likelihood = BlockLikelihood(evidence, start)
+    likelihood = _likelihood(evidence, start)
 
     def simplify(values: Values) -> Values:
         return {**values, "shape": start.with_heaviest_term(values["shape"])}
@@ -96,9 +98,15 @@ def _search(
     """Starts afresh after a choice, so that naming the chosen kernel gives the same result."""
     choice, chooses = 0, len(kernels) > 1
     if chooses:
-        rivals = [BlockLikelihood(evidence, kernel, alpha) for kernel in kernels]
+        rivals = [_likelihood(evidence, kernel, alpha) for kernel in kernels]
         with progress.stage(None, 0, 0.5):
             choice = likeliest(family, rivals, evidence.seed)
-    likelihood = BlockLikelihood(evidence, kernels[choice], alpha)
+    likelihood = _likelihood(evidence, kernels[choice], alpha)
     with progress.stage(None, 0.5 * chooses, 1):
         return choice, likelihood, maximise(family, likelihood, evidence.seed)
+
+
+def _likelihood(
+    evidence: Evidence, kernel: Stationary, alpha: float | None = None
+) -> BlockLikelihood:
+    return (LabelLikelihood if evidence.has_labels else GaussianLikelihood)(evidence, kernel, alpha)
