@@ -4,6 +4,7 @@ The error is against the Shapley values with all the training rows as the backgr
 calls the service's own model in its process, and has the cheapest setting that is as accurate.
 """
 
+import logging
 import math
 import time
 import warnings
@@ -29,8 +30,9 @@ Predict = Callable[[Array], Array]
 N_TRAINING, N_EXPLAINED = 1000, 6
 MOST_ENUMERATED_COLUMNS = 10
 REFERENCE_PAIRS = 16  # from each training row: this adds about 3% to the least error reported
-BACKGROUNDS = 1000, 400, 160, 64, 25
+BACKGROUNDS = 1000, 500, 200, 80, 30
 STEP = 1.4  # between the numbers of sets that the peer tries
+MOST_PEER_PREDICTIONS, MOST_PEER_SETS = 600_000, 4096  # for one row: some 40 times ours
 TARGET = 10
 
 
@@ -67,35 +69,41 @@ def predictors(model: Model) -> tuple[Predict, Predict]:
     )
 
 
-def peer_backgrounds(training: Array) -> Iterator[tuple[str, Any]]:
+def peer_backgrounds(training: Array) -> Iterator[tuple[str, int, Any]]:
     import shap
 
     for size in BACKGROUNDS:
-        yield f"{size} rows", shap.sample(training, size)
+        yield f"{size} rows", size, shap.sample(training, size)
         if size < len(training):
-            yield f"{size} k-means", shap.kmeans(training, size)
+            yield f"{size} k-means", size, shap.kmeans(training, size)
 
 
 def cheapest_peer(
     predict: Predict, training: Array, rows: Array, truth: Array, error: float
 ) -> tuple[str, Cost]:
-    """Of each background, with ever more sets until it is as accurate or can no longer win."""
+    """The quickest setting that is as accurate; if none of those tried is, the most accurate.
+
+    Each background starts with the most sets that could still win, and takes ever fewer.
+    """
     import shap
 
-    d, best = training.shape[1], ("", Cost(math.inf))
-    for name, background in peer_backgrounds(training):
-        explainer, n_sets, found = shap.KernelExplainer(predict, background), 2 * d, math.inf
-        while found > error:
+    logging.getLogger("shap").setLevel(logging.ERROR)
+    d, most, tried = training.shape[1], MOST_PEER_PREDICTIONS, {}
+    for name, size, background in peer_backgrounds(training):
+        explainer, misses = shap.KernelExplainer(predict, background), 0
+        n_sets = min(most // size, 2**d - 2, MOST_PEER_SETS)
+        while n_sets >= 2 * d and misses < 2:
             np.random.seed(0)
             started = time.perf_counter()
             values = explainer.shap_values(rows, nsamples=n_sets, l1_reg=False, silent=True)
             seconds, found = time.perf_counter() - started, relative_error(values, truth)
-            if found <= error and seconds < best[1].seconds:
-                best = f"{name}, {n_sets} sets", Cost(seconds, error=found)
-            if STEP * seconds > best[1].seconds or n_sets == 2**d - 2:
-                break
-            n_sets = min(2 * round(STEP * n_sets / 2), 2**d - 2)
-    return best
+            tried[f"{name}, {n_sets} sets"] = (max(found, error), seconds, found)
+            if found <= error:
+                most = size * n_sets
+            misses += (found > error) + (found > 2 * error)
+            n_sets = 2 * int(n_sets / STEP / 2)
+    best = min(tried, key=tried.__getitem__)
+    return best, Cost(tried[best][1], error=tried[best][2])
 
 
 def compared(table: str, options: dict[str, Any], name: str) -> Iterator[Comparison]:
