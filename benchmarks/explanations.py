@@ -106,10 +106,17 @@ def cheapest_peer(
     return best, Cost(tried[best][1], error=tried[best][2])
 
 
+def standardised(name: str) -> Array:
+    """Shuffled, and in like units, without which the peer's k-means would see one column."""
+    table = data.public(name).sample(N_TRAINING + N_EXPLAINED, random_state=0)
+    table = table.loc[:, table.nunique() > 1]
+    return ((table - table.mean()) / table.std()).to_numpy(float)
+
+
 def compared(table: str, options: dict[str, Any], name: str) -> Iterator[Comparison]:
-    values = data.public(table).sample(frac=1, random_state=0).to_numpy(float)
+    values = standardised(table)
     training, y = values[:N_TRAINING, :-1].copy(), values[:N_TRAINING, -1].copy()
-    rows = values[N_TRAINING : N_TRAINING + N_EXPLAINED, :-1].copy()
+    rows = values[N_TRAINING:, :-1].copy()
     with servers.ridged() as server:
         server.post("/fit", as_json(X=training, y=y, name="m", method="kernel_ridge", **options))
         request = partial(server.post, "/predict", as_json(model="m", X=rows, explain=True))
@@ -131,7 +138,7 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "concrete": ("concrete", {}),
     "protein": ("protein", {}),
     "elevators": ("elevators", {}),
-    "pol, rbf": ("pol", {"kernel": "rbf", "standardize": True}),
+    "pol, rbf": ("pol", {"kernel": "rbf"}),
 }
 JOBS: dict[str, Job] = {}
 if data.PUBLIC.is_dir():

@@ -20,7 +20,8 @@ from app.tables.parsing.dates import DAY
 
 QUANTILES = np.linspace(0, 1, 21)
 MOST_LEVELS, MOST_FRAGMENTS = 50, 20
-LEAST_GAIN = 1e-3  # of a fragment, beside that of the most telling
+NGRAMS_TRIED, NGRAM_WEIGHT = 4000, 0.1  # the weight is about that of one in a short text
+LEAST_IMPORTANCE = 1e-3  # of a fragment, beside that of the most telling
 # In operations. The background shrinks to meet the first; past the second, columns are left out.
 USUAL_WORK, MOST_WORK = 5 * 10**9, 5 * 10**10
 FEWEST_ROWS, COLUMN_OVERHEAD, TERM_WORK = 32, 5_000_000, 20
@@ -158,39 +159,35 @@ def _fragments(reference: Reference, entry: Entry) -> _Grid:
     parts = reference.model.encoder.parts
     encoder = next(part for part in parts if entry["name"] in part.columns)
     assert isinstance(encoder, TextEncoder)
-    telling = (encoder.ngrams[index].strip() for index in _telling(reference, entry))
-    texts = list(dict.fromkeys(telling))
+    texts, seen = list[str](), set[str]()
+    for ngram in _by_importance(reference, entry):
+        # Neighbouring n-grams of a word share all but one character, and count once.
+        text, pieces = ngram.strip(), {ngram, ngram[1:], ngram[:-1]}
+        if seen.isdisjoint(pieces) and not any(text in other or other in text for other in texts):
+            texts.append(text)
+        seen |= {piece for piece in pieces if len(piece) > 2}
+        if len(texts) == MOST_FRAGMENTS:
+            break
     counts = count_ngrams([*texts, ""], encoder.shortest, encoder.longest)
     own = encoder.weigh(counts) if texts else np.zeros((1, len(encoder.ngrams)))
     return _Grid(texts, _holding(reference, entry, own))
 
 
-def _telling(reference: Reference, entry: Entry) -> list[int]:
-    """The n-grams that best account for what the text does to the sample's predictions.
+def _by_importance(reference: Reference, entry: Entry) -> list[str]:
+    """Common n-grams, by how far a little of each moves the scores, and how much of it there is."""
+    from scipy.sparse import eye_array
 
-    Each is taken out of what is left to explain, so that the pieces of one word count once.
-    """
-    sample = reference.sample
-    X, root = sample.X, np.sqrt(sample.weights / sample.weights.sum())[:, None]
-    own = np.subtract(entry["features"], X.dense.shape[1])
-    blank = X.sparse.copy()
-    blank.data[np.isin(blank.indices, own)] = 0
-    left = root * (reference.predict(X) - reference.predict(Features(X.dense, blank)))
-    present = (X.sparse[:, own] > 0).multiply(root).tocsc()
-    shares = present.power(2).sum(axis=0)
-    lengths = np.array([len(ngram.strip()) for ngram in entry["ngrams"]])  # long ones read better
-    merits = np.where((shares > 0) & (shares < 1 - 1e-9), lengths / (shares * (1 - shares)), 0)
-    chosen, spanned, least = list[int](), root, 0.0
-    while len(chosen) < MOST_FRAGMENTS:
-        basis = np.linalg.qr(spanned)[0]
-        left -= basis @ (basis.T @ left)
-        gains = merits * np.square(present.T @ left).sum(axis=1)
-        if gains.max() <= least:
-            break
-        chosen.append(int(gains.argmax()))
-        least = max(least, LEAST_GAIN * gains.max())
-        spanned = np.hstack([spanned, present[:, chosen[-1:]].toarray()])
-    return chosen
+    ngrams, means = entry["ngrams"], reference.sample.mean[entry["features"]]
+    legibility = np.array([len(ngram.strip()) for ngram in ngrams]) ** 2
+    tried = np.argsort(-means * legibility, kind="stable")[:NGRAMS_TRIED]
+    alone = eye_array(len(ngrams) + 1, len(ngrams), format="csr")[np.append(tried, len(ngrams))]
+    X = _holding(reference, entry, NGRAM_WEIGHT * alone)
+    X.dense[:] = reference.sample.mean[: X.dense.shape[1]]
+    scores = reference.model.decision_function(X)
+    importance = np.square(scores[:-1] - scores[-1]).sum(axis=1) * (means * legibility)[tried]
+    order = np.argsort(-importance, kind="stable")
+    order = order[importance[order] > LEAST_IMPORTANCE * importance.max()]
+    return [ngrams[index] for index in tried[order]]
 
 
 def _holding(reference: Reference, entry: Entry, own: Any) -> Features:

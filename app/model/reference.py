@@ -13,19 +13,25 @@ from app.learning.data.features import Features
 from app.learning.data.rows import Rows
 from app.learning.functions.base import DecisionFunction
 from app.learning.functions.kernel import KernelFunction
+from app.learning.functions.leaf_tree import OVERLAP
 from app.learning.functions.local import LocalFunction
 from app.learning.input_maps.base import InputMap
 from app.learning.input_maps.scale import Scale
 from app.learning.inspection.background import MOST_ROWS, Background
 from app.learning.inspection.herding import herded
 from app.learning.inspection.mixtures import FeatureMixer, Mixer, Predict, TermMixer
+from app.learning.kernels.base import Kernel
+from app.learning.kernels.nonstationary import Chi2
+from app.learning.kernels.stationary import Laplacian
+from app.learning.kernels.sum import Sum
+from app.learning.kernels.temporal import Temporal
 from app.learning.links.regression import Identity
 
 if TYPE_CHECKING:
     from app.model.model import Model
 
-# As many operations of a matrix product take about as long as each of these.
-FEATURE_WORK, LINK_WORK = 40, 200
+# About how many operations take as long as mixing a feature, linking a score, and an exponential.
+FEATURE_WORK, LINK_WORK, PROFILE_WORK = 40, 200, 24
 
 
 @dataclass(frozen=True)
@@ -62,8 +68,11 @@ class Reference:
         if model.decision_function.is_a_sum:
             return linking
         work = function.work_per_row
-        if isinstance(function, KernelFunction | LocalFunction):  # Outputs share kernel values.
-            work = function.outputs(slice(1)).work_per_row + work // 50
+        if isinstance(function, KernelFunction | LocalFunction):
+            n_leaves = function.intercept.size / function.n_outputs
+            n_centres, width = function.centres.shape
+            n_centres *= min(OVERLAP / n_leaves, 1)
+            work = round(n_centres * (_kernel_work(function.kernel, width) + function.n_outputs))
         n_features = model.encoder.n_features + function.is_linear * len(function.coefficients)
         return linking + work + FEATURE_WORK * n_features
 
@@ -139,3 +148,15 @@ class Reference:
         sparse = csr_array(first[:, encoder.n_dense :])
         sparse.resize(len(first), encoder.n_features - encoder.n_dense)
         return Features(first[:, : encoder.n_dense], sparse)
+
+
+def _kernel_work(kernel: Kernel, width: int) -> float:
+    """For one value, between points of this width."""
+    match kernel:
+        case Temporal():  # Its terms cancel too finely for float32.
+            return 2 * (PROFILE_WORK * kernel.shares.shape[1] + _kernel_work(kernel.others, width))
+        case Sum():
+            return PROFILE_WORK * len(kernel.terms) + width / 4
+        case Laplacian() | Chi2():
+            return PROFILE_WORK + 4 * width
+    return PROFILE_WORK + width / 4  # a matrix product
