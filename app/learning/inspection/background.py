@@ -14,7 +14,7 @@ import numpy as np
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows, Source
-from app.learning.data.split_keys import scramble
+from app.learning.data.split_keys import GOLDEN_RATIO, scramble
 
 MOST_ROWS, USUAL_VALUES = 1000, 100_000  # a megabyte, which takes no time to store
 FEW_ROWS, MOST_VALUES = 64, 2_000_000  # a wide table may go that far to keep so many rows
@@ -90,7 +90,7 @@ class Sampler:
 
     def draw(self, block: Rows) -> Drawn:
         """Those of two blocks add up member by member."""
-        keys = (block.sample_key if self.is_keyed else scramble(block.index, self.seed)) / block.w
+        keys = (block.sample_key if self.is_keyed else _spread(block.index, self.seed)) / block.w
         drawn = np.flatnonzero(keys < self.bound)
         total = block.X.transposed_times(block.w[:, None])[:, 0]
         return total, [(block[drawn], keys[drawn])] if len(drawn) else []
@@ -100,6 +100,14 @@ class Sampler:
         rows, keys = Rows.stack([rows for rows, _ in parts]), np.hstack([k for _, k in parts])
         w = np.maximum(rows.w, 1 / self.bound)
         return _of_lowest(rows.X, w, keys, total / self.weight, self.weight)
+
+
+def _spread(index: Array, seed: int) -> Array:
+    """Keys in [0, 1) that are even along any stretch of the rows, and quicker than a hash."""
+    keys: Array = index * GOLDEN_RATIO
+    keys += scramble(np.zeros(1), seed)
+    keys -= np.floor(keys)
+    return keys
 
 
 def _size(X: Features) -> int:
