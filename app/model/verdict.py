@@ -59,6 +59,13 @@ def target_verdicts(record: FitRecord) -> dict[str, Verdict]:
     return found
 
 
+def error_rates(metrics: Metrics) -> tuple[float, float]:
+    """A classifier's, and that of always guessing the commonest class."""
+    assert metrics.error_rate is not None and metrics.confusion_matrix
+    by_class = [sum(row) for row in metrics.confusion_matrix]
+    return metrics.error_rate, 1 - max(by_class) / sum(by_class)
+
+
 def _rank(risk: float, baseline: float, std_error: float | None) -> int:
     if risk >= baseline or isclose(risk, baseline):
         return 0
@@ -89,7 +96,7 @@ def _against_guessing(record: FitRecord) -> Verdict:
 def _unchecked(record: FitRecord) -> Verdict:
     metrics, said = record.metrics, "It was fitted without validation."
     if metrics and record.classes and metrics.error_rate is not None:
-        said = f"On its own training rows, which flatter it, {_wrong_classes(metrics)[0]}"
+        said = f"On its own training rows, which flatter it, {_wrong_classes(metrics)}"
     elif metrics and not record.classes and len(record.targets) == 1:
         said = f"On its own training rows, which flatter it, it is off by {_mean_error(metrics)}."
     return Verdict("unknown", UNCHECKED, f"{said} {HOW_TO_CHECK}")
@@ -154,8 +161,8 @@ def _of_targets(record: FitRecord, validation: Validation) -> Verdict:
 
 def _of_classes(validation: Validation) -> Verdict:
     metrics = validation.metrics
-    wrong, rate, commonest_rate = _wrong_classes(metrics)
-    explanation = f"On rows it has not seen, {wrong}"
+    rate, commonest_rate = error_rates(metrics)
+    explanation = f"On rows it has not seen, {_wrong_classes(metrics)}"
     if metrics.log_loss is not None and validation.baseline_log_loss is not None:
         rank = _rank(metrics.log_loss, validation.baseline_log_loss, validation.log_loss_std_error)
         explanation += (
@@ -167,16 +174,12 @@ def _of_classes(validation: Validation) -> Verdict:
     return _ranked(rank, "guessing", explanation, f"wrong {rate:.1%} of the time")
 
 
-def _wrong_classes(metrics: Metrics) -> tuple[str, float, float]:
-    """In words; then the error rate, and that of always guessing the commonest class."""
-    assert metrics.error_rate is not None and metrics.confusion_matrix
-    by_class = [sum(row) for row in metrics.confusion_matrix]
-    commonest_rate = 1 - max(by_class) / sum(by_class)
-    words = (
-        f"it picks the wrong class {metrics.error_rate:.1%} of the time. "
+def _wrong_classes(metrics: Metrics) -> str:
+    rate, commonest_rate = error_rates(metrics)
+    return (
+        f"it picks the wrong class {rate:.1%} of the time. "
         f"Always guessing the commonest class is wrong {commonest_rate:.1%} of the time."
     )
-    return words, metrics.error_rate, commonest_rate
 
 
 def _mean_error(metrics: TargetMetrics) -> str:

@@ -1,5 +1,6 @@
 """Headless Chromium, on pages that may load nothing from elsewhere and must raise no error."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,7 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 PATIENCE_MS = 60_000
+EXPECTED = re.compile("status of (400|401|404|422)|net::ERR_")
 
 
 # Playwright holds an event loop while it runs, so it must not outlive these tests.
@@ -27,12 +29,12 @@ def watched_page(browser: Browser, url: str, **options) -> Iterator[Page]:
     faults = []
 
     def check_origin(request):
-        if not request.url.startswith((f"{url}/", "data:")):
+        if not request.url.startswith((f"{url}/", "data:", f"blob:{url}/")):
             faults.append(request.url)
 
     def check_message(message):
-        # Chromium logs the refusals that the tests provoke, too.
-        if message.type == "error" and "status of 422" not in message.text:
+        # Chromium also logs the refusals and outages that the tests provoke, and free names.
+        if message.type == "error" and not EXPECTED.search(message.text):
             faults.append(message.text)
 
     with browser.new_context(base_url=url, **options) as context:

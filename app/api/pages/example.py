@@ -1,24 +1,31 @@
-"""A curl line that predicts one typical row with a given model."""
+"""A row to start a prediction from, and a curl line that predicts it."""
 
 import json
 import shlex
-from contextlib import suppress
-from datetime import date, timedelta
 from typing import Any
 
+from app.model.model import Model
 from app.registry.store import StoredModel
+from app.tables.encoding.as_read import MEASURED, cell_of
 
 # Linux refuses a program any one argument over 128 KiB; the shell's own printf has no such limit.
 LONGEST_ARGUMENT = 100_000
 
 
-def curl_line(stored: StoredModel, origin: str, needs_key: bool) -> str:
-    record = stored.model.record
-    request: dict[str, Any] = {
-        "model": str(stored.version),
-        "X": [_typical_row(stored.model.encoder.describe())],
+def example_row(model: Model) -> dict[str, Any]:
+    """A training row where the model keeps one, or else a typical cell of each column."""
+    return model.diagnostics.example or {
+        column["name"]: _typical_cell(column) for column in model.encoder.describe()
     }
-    if record.validation and not record.classes:
+
+
+def curl_line(stored: StoredModel, origin: str, needs_key: bool) -> str:
+    model, row = stored.model, example_row(stored.model)
+    request: dict[str, Any] = {
+        "model": stored.ref,
+        "X": [row if model.encoder.matrix_width is None else list(row.values())],
+    }
+    if model.intervals and not model.targets.classes:
         request["interval"] = 0.9
     body = json.dumps(request, ensure_ascii=False)
     if not body.isprintable():
@@ -31,30 +38,15 @@ def curl_line(stored: StoredModel, origin: str, needs_key: bool) -> str:
     return f"{curl} --json {shlex.quote(body)}"
 
 
-def _typical_row(columns: list[dict[str, Any]]) -> dict[str, Any] | list[float]:
-    is_bare_matrix = all(column["type"] == "number" and "mean" not in column for column in columns)
-    if is_bare_matrix:
-        return [_typical_number(column) for column in columns]
-    return {column["name"]: _typical_cell(column) for column in columns}
-
-
 def _typical_cell(column: dict[str, Any]) -> Any:
-    match column["type"]:
-        case "number":
-            return _typical_number(column)
-        case "boolean":
-            return column["mean"] >= 0.5
-        case "category":
-            return column["levels"][column["frequencies"].index(max(column["frequencies"]))]
-        case "date":
-            with suppress(OverflowError):  # Parquet holds years that Python does not.
-                return (date(1970, 1, 1) + timedelta(days=column["mean"])).isoformat()
-            return None
-    return "Your text here"
-
-
-def _typical_number(column: dict[str, Any]) -> float:
-    """The median, which is a value that the column can hold, where the model knows it."""
-    quantiles = column.get("quantiles")
-    value = float(column.get("mean", 0) if quantiles is None else quantiles[len(quantiles) // 2])
-    return round(value) if 100 <= abs(value) < 1e15 else float(f"{value:.4g}")
+    if column["type"] == "category":
+        return column["levels"][column["frequencies"].index(max(column["frequencies"]))]
+    if column["type"] == "boolean":
+        return column["mean"] >= 0.5
+    if column["type"] not in MEASURED:
+        return "Your text here"
+    if quantiles := column.get("quantiles"):
+        return cell_of(column, quantiles[len(quantiles) // 2])
+    # Release 0.1 kept only a mean. A whole number suits a count, a measure and a date alike.
+    mean = column.get("mean", 0.0)
+    return cell_of(column, float(round(mean) if abs(mean) >= 1 else f"{mean:.4g}"))

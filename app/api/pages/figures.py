@@ -1,47 +1,50 @@
-"""Which plots a model's report shows, and what each one means."""
+"""Which plots a model's report shows, and what each one means.
+
+A version keeps the diagnostics that it was stored with, so each is checked before it is shown.
+"""
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from app.api.pages.plot import Axis, Plot, Series
-from app.model.describe import number
-from app.model.record import (
-    AlphaCurve,
-    Diagnostics,
-    FitRecord,
-    Label,
-    LearningCurve,
-    Residuals,
-    Spectrum,
-)
+from app.model.describe import MEASURES, count, loss_of, number
+from app.model.record import AlphaCurve, Diagnostics, FitRecord, LearningCurve, Residuals, Spectrum
 
 
-def error_plots(record: FitRecord, diagnostics: Diagnostics) -> list[Plot]:
-    residuals = diagnostics.residuals
-    if residuals is None:
-        return []
-    if record.classes:
-        return [_scores(residuals, record.classes)]
-    target = record.targets[0]
-    return [_predicted_against_actual(residuals, target), _residuals(residuals)]
+def residual_plots(record: FitRecord, diagnostics: Diagnostics) -> Iterator[Plot]:
+    if diagnostics.residuals is None:
+        return
+    by_target = {record.targets[0]: diagnostics.residuals, **(diagnostics.other_residuals or {})}
+    for target, rows in by_target.items():
+        suffix = f": {target}" * (len(record.targets) > 1)
+        yield _predicted_against_actual(rows, target, suffix)
+        yield _residuals(rows, _meaning_of_a_funnel(record, rows), suffix)
 
 
 def fit_plots(record: FitRecord, diagnostics: Diagnostics) -> Iterator[Plot]:
-    if diagnostics.alpha_curve:
-        yield _risk_against_alpha(diagnostics.alpha_curve, record)
-    if diagnostics.learning_curve:
-        yield _learning_curve(diagnostics.learning_curve)
-    if diagnostics.spectrum and diagnostics.spectrum.singular_values:
-        yield from _spectrum(diagnostics.spectrum, record.n_samples)
+    alphas, sizes = diagnostics.alpha_curve, diagnostics.learning_curve
+    # With several targets these are means of errors in different units, and with a constant, 0.
+    if len(record.targets) == 1 and record.baseline_risk:
+        if sizes and sizes.n_scored and len(sizes.n_samples) > 1:
+            yield _learning_curve(sizes, sizes.n_scored, record)
+        if alphas and len(alphas.alpha) > 1:
+            yield _risk_against_alpha(alphas, record)
+    spectrum = whole_spectrum(record, diagnostics.spectrum)
+    if spectrum and len(spectrum.singular_values) > 1:
+        yield from _spectrum(spectrum, record)
     if record.solver.trace:
         yield _descent(record.solver.trace)
 
 
-def _predicted_against_actual(rows: Residuals, target: str) -> Plot:
+def whole_spectrum(record: FitRecord, spectrum: Spectrum | None) -> Spectrum | None:
+    """Release 0.1 also stored that of a sample, and that of least squares for another loss."""
+    is_true = spectrum and spectrum.n_samples >= record.n_samples and record.solver.exact
+    return spectrum if is_true and loss_of(record) == "squared" else None
+
+
+def _predicted_against_actual(rows: Residuals, target: str, suffix: str) -> Plot:
     ends = [min(rows.actual + rows.predicted), max(rows.actual + rows.predicted)]
     return Plot(
-        "Predicted against actual",
+        f"Predicted against actual{suffix}",
         f"Each dot is a row whose {target} was predicted without fitting on it. "
         "The nearer the line, the better.",
         Axis.around("Actual", ends),
@@ -50,99 +53,78 @@ def _predicted_against_actual(rows: Residuals, target: str) -> Plot:
     )
 
 
-def _residuals(rows: Residuals) -> Plot:
+def _residuals(rows: Residuals, funnel: str, suffix: str) -> Plot:
     ends = [min(rows.predicted), max(rows.predicted)]
     return Plot(
-        "Residuals",
-        "An even band around zero is healthy. A curve is a pattern that the model missed; "
-        "a funnel suggests a log transform of the target.",
+        f"Residuals{suffix}",
+        f"A band around zero is healthy, and a curve is a pattern that the model missed. {funnel}",
         Axis.around("Predicted", ends),
         Axis.around("Actual − predicted", rows.residual, [0]),
         [Series("", ends, [0, 0], "guide"), Series("", rows.predicted, rows.residual, "dots")],
     )
 
 
-def _scores(rows: Residuals, classes: Sequence[Label]) -> Plot:
-    binary = len(classes) == 2
-    positive, negative = (classes[1], classes[0]) if binary else (classes[0], "other classes")
-    scores, is_positive = np.array(rows.predicted), np.array(rows.actual) > 0
-    edges = np.histogram_bin_edges([*scores, -1, 1], bins=30)
-    steps = np.repeat(edges, 2).tolist()
-    inside, outside = (
-        [0, *np.repeat(np.histogram(scores[members], edges)[0], 2).tolist(), 0]
-        for members in (is_positive, ~is_positive)
-    )
-    return Plot(
-        "Scores by actual class",
-        f"Scores for {positive}, on rows that were predicted without fitting on them. "
-        "The less the two heaps overlap, the better.",
-        Axis.around("Score", steps),
-        Axis.around("Rows", inside, outside, whole=True),
-        [
-            Series(str(negative), steps, outside, "second-line"),
-            Series(str(positive), steps, inside, "line"),
-        ],
-    )
+def _meaning_of_a_funnel(record: FitRecord, rows: Residuals) -> str:
+    params, loss = record.params, loss_of(record)
+    if loss == "poisson" or params.get("target_transform") not in (None, "none"):
+        return "This model expects larger errors for larger values, so a funnel is no fault."
+    could_take_logs = loss in ("squared", "absolute") and min(rows.actual) > 0
+    if could_take_logs and params.get("input_map") != "learned":  # which has tried that
+        return "A funnel suggests a log transform of the target."
+    return ""
 
 
-def _risks(x: Sequence[float], curve: AlphaCurve | LearningCurve) -> tuple[Axis, list[Series]]:
-    # A model that interpolates has a training risk near zero, which would flatten the other line.
-    floor = min(curve.validation_risk) / 100
-    training = [risk for risk in curve.training_risk if risk >= floor]
-    return Axis.around("Risk", training, curve.validation_risk, log=True), [
-        Series("Training", x, curve.training_risk, "second-line"),
-        Series("Validation", x, curve.validation_risk, "line"),
-    ]
+def _risk_title(record: FitRecord) -> str:
+    of_scores = " of the ±1 scores" * bool(record.classes and loss_of(record) == "squared")
+    return f"Mean {MEASURES[loss_of(record)]}{of_scores}"
 
 
 def _risk_against_alpha(curve: AlphaCurve, record: FitRecord) -> Plot:
     alpha = record.params["alpha"]
     caption = "Too small a penalty follows the noise; too large a one flattens the model."
-    if isinstance(alpha, dict):
-        alpha = alpha[record.targets[0]]
-        caption += " Each target has its own alpha; the first one's is marked."
-    if record.params.get("target_transform", "none") != "none":
-        caption += (
-            " Tuning goes by the risk on the transformed scale, whose minimum may lie elsewhere."
-        )
-    risk, lines = _risks(curve.alpha, curve)
-    shown = [v for v in curve.training_risk + curve.validation_risk if risk.place(v) is not None]
-    ends = [min(shown, default=0), max(shown, default=0)]
+    if record.params.get("target_transform") not in (None, "none"):
+        caption += " Tuning goes by the transformed scale, whose minimum may lie elsewhere."
+    lines = [Series("Validation", curve.alpha, curve.validation_risk, "line")]
+    shown = curve.validation_risk
+    if curve.training_risk and curve.n_scored:  # Release 0.1 rescaled a sample's.
+        lines.append(Series("Training", curve.alpha, curve.training_risk, "second-line"))
+        # A model that interpolates has a training risk near zero, which would flatten the other.
+        shown = shown + [risk for risk in curve.training_risk if risk >= min(shown) / 100]
     return Plot(
         "Risk against alpha",
         caption,
         Axis.around("Alpha", curve.alpha, [alpha], log=True),
-        risk,
-        [*lines, Series("Used", [alpha, alpha], ends, "guide")],
+        Axis.around(_risk_title(record), shown, log=True),
+        [*lines, Series("Used", [alpha, alpha], [min(shown), max(shown)], "guide")],
     )
 
 
-def _learning_curve(curve: LearningCurve) -> Plot:
+def _learning_curve(curve: LearningCurve, n_scored: int, record: FitRecord) -> Plot:
     return Plot(
         "Learning curve",
-        "If the validation risk is still falling at the right edge, more rows would help.",
+        f"Fitted on more and more rows, and always checked on the same {count(n_scored, 'other')}. "
+        "If it is still falling at the right edge, more rows would help.",
         Axis.around("Training rows", curve.n_samples, log=True, whole=True),
-        *_risks(curve.n_samples, curve),
+        Axis.around(_risk_title(record), curve.validation_risk, [0]),
+        [Series("", curve.n_samples, curve.validation_risk, "line")],
     )
 
 
-def _spectrum(spectrum: Spectrum, n_samples: int) -> Iterator[Plot]:
-    rank = f"The rank is {spectrum.rank:,}"
-    if spectrum.n_samples < n_samples:
-        rank += f", in a sample of {spectrum.n_samples:,} rows"
+def _spectrum(spectrum: Spectrum, record: FitRecord) -> Iterator[Plot]:
     values, factors = spectrum.singular_values, spectrum.filter_factors
     order = range(1, len(values) + 1)
     direction = Axis.around("Direction", order, log=len(values) > 100, whole=True)
     yield Plot(
         "Spectrum",
-        f"How much the data varies along each direction. {rank}.",
+        f"How much the data varies along each direction. The rank is {spectrum.rank:,}.",
         direction,
         Axis.around("Singular value σ", values, log=True),
         [Series("", order, values, "line")],
     )
+    whose = f" for {record.targets[0]}" * isinstance(record.params["alpha"], dict)
     yield Plot(
         "Filter factors",
-        "How much of each direction the penalty lets through. They add up to "
+        f"How much of each direction the penalty lets through{whose}. They add up to "
         f"{number(spectrum.effective_degrees_of_freedom)} effective degrees of freedom.",
         direction,
         Axis.around("σ² / (σ² + alpha)", [0, 1]),

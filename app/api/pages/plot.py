@@ -1,18 +1,20 @@
-"""Lines and dots on two axes, drawn by pygal as bare SVG that the page's style sheet colours."""
+"""Where a plot's ticks, lines and dots go. The `drawing` macro turns that into SVG."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
-from xml.etree.ElementTree import Element
+from typing import Any, Literal, Self
 
-from markupsafe import Markup
+import numpy as np
 
 from app.model.describe import SUFFIXES
 
 LARGEST = 1e280  # Beyond it and its inverse, a margin or a tick could leave float64.
-MAX_TICKS = 7
+MAX_TICKS = 6
+TICK_CHARACTERS = 34  # side by side, on the narrowest screen
 MAX_DOTS_ON_A_LINE = 25
+
+Mark = Literal["dots", "line", "second-line", "third-line", "guide"]
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,20 @@ class Series:
     label: str
     x: Sequence[float]
     y: Sequence[float]
-    mark: Literal["dots", "line", "second-line", "guide"]
+    mark: Mark
+
+    @property
+    def is_joined(self) -> bool:
+        return self.mark != "dots"
+
+    @property
+    def is_dotted(self) -> bool:
+        return self.mark == "dots" or (self.mark == "line" and len(self.x) <= MAX_DOTS_ON_A_LINE)
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps values to 0..1. pygal's own scales cannot mix linear with log, and hang on ranges
-    near the limits of float64."""
+    """Maps values to 0..1."""
 
     title: str
     low: float
@@ -54,19 +63,48 @@ class Axis:
         place = ((math.log10(value) if self.log else value) - self.low) / (self.high - self.low)
         return place if 0 <= place <= 1 else None
 
-    def ticks(self) -> list[float]:
+    def labels(self) -> dict[str, float]:
+        """Each with its place, and few enough not to touch."""
+        placed = [(text, at) for text, tick in self.ticks() if (at := self.place(tick))]
+        width = sum(len(text) + 1 for text, _ in placed)
+        return dict(placed[:: math.ceil(width / TICK_CHARACTERS) or 1])
+
+    def ticks(self) -> list[tuple[str, float]]:
+        values = [tick for tick in self._round_values() if not (self.whole and tick % 1)]
+        least = 1e3 if self.log or max(map(abs, values), default=0) >= 1e4 else math.inf
+        return [(_short(tick, least), tick) for tick in values]
+
+    def _round_values(self) -> list[float]:
         if not self.log:
             return _round_numbers(self.low, self.high)
         if self.high - self.low < 1:
             return _round_numbers(10**self.low, 10**self.high)
         powers = range(math.floor(self.low), math.floor(self.high) + 1)
-        multiples = (1, 2, 5) if self.high - self.low < 2.5 else (1,)
+        multiples = (1, 2, 5) if self.high - self.low < 2 else (1,)
         stride = math.ceil(len(powers) / MAX_TICKS)
         return [m * 10.0**power for power in powers if power % stride == 0 for m in multiples]
 
-    def labels(self) -> list[dict[str, float | str]]:
-        places = {tick: self.place(tick) for tick in self.ticks() if not (self.whole and tick % 1)}
-        return [{"value": at, "label": _short(tick)} for tick, at in places.items() if at]
+
+class PercentAxis(Axis):
+    def ticks(self) -> list[tuple[str, float]]:
+        return [(f"{100 * tick:.8g}%", tick) for tick in self._round_values()]
+
+
+class TimeAxis(Axis):
+    """Of seconds since 1970. Its ticks are years, months, days, or times on the clock."""
+
+    def ticks(self) -> list[tuple[str, float]]:
+        ends = np.array([self.low, self.high]).astype("datetime64[s]")
+        units: Any = "YMDhms"
+        for unit in units:
+            first, last = ends.astype(f"datetime64[{unit}]").astype(int).tolist()
+            if last - first > 2:
+                break
+        moments = np.arange(first + 1, last + 1, math.ceil((last - first) / MAX_TICKS) or 1)
+        moments = moments.astype(f"datetime64[{unit}]")
+        texts = np.datetime_as_string(moments, "m" if unit == "h" else unit).tolist()
+        seconds = moments.astype("datetime64[s]").astype(float).tolist()
+        return [(text.rpartition("T")[2], at) for text, at in zip(texts, seconds, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -77,48 +115,14 @@ class Plot:
     y: Axis
     series: Sequence[Series]
 
-    def svg(self) -> Markup:
-        """Holds numbers and our own axis titles only: users' text goes through the template."""
-        import pygal
-
-        chart = pygal.XY(
-            width=480,
-            height=320,
-            margin=8,
-            spacing=8,
-            range=(0, 1),
-            xrange=(0, 1),
-            x_title=self.x.title,
-            y_title=self.y.title,
-            x_labels=self.x.labels(),
-            y_labels=self.y.labels(),
-            style=pygal.style.Style(label_font_size=12, title_font_size=13),
-            truncate_label=-1,
-            show_legend=False,
-            disable_xml_declaration=True,
-            css=[],
-            js=[],
-        )
-        for series in self.series:
-            places = zip(map(self.x.place, series.x), map(self.y.place, series.y), strict=True)
-            points = [point for point in places if None not in point]
-            joined = series.mark != "dots"
-            dotted = not joined or (series.mark != "guide" and len(points) <= MAX_DOTS_ON_A_LINE)
-            chart.add(None, points, stroke=joined, show_dots=dotted, dots_size=2.6)
-        chart.add_xml_filter(self._leave_to_the_page)
-        return Markup(chart.render())
-
-    def _leave_to_the_page(self, svg: Element) -> Element:
-        """Drops pygal's script, styles and tooltips, which the content security policy forbids."""
-        for parent in list(svg.iter()):
-            for child in list(parent):
-                if child.tag in ("defs", "desc", "title") or "style" in child.attrib:
-                    parent.remove(child)
-        for index, series in enumerate(self.series):
-            for group in svg.iterfind(f".//g[@class='series serie-{index} color-{index}']"):
-                group.set("class", f"mark-{series.mark}")
-        svg.attrib.update({"role": "img", "aria-label": self.title})
-        return svg
+    def points(self, series: Series) -> list[tuple[float, float]]:
+        """In percent, from the top left."""
+        places = zip(map(self.x.place, series.x), map(self.y.place, series.y), strict=True)
+        return [
+            (round(100 * x, 2), round(100 - 100 * y, 2))
+            for x, y in places
+            if x is not None and y is not None
+        ]
 
 
 def _round_numbers(low: float, high: float) -> list[float]:
@@ -128,8 +132,8 @@ def _round_numbers(low: float, high: float) -> list[float]:
     return [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-def _short(tick: float) -> str:
+def _short(tick: float, least_with_suffix: float) -> str:
     for size, suffix in (*SUFFIXES, (1e3, "k")):
-        if size <= abs(tick) < 1000 * size and tick % (size / 10) == 0:
+        if max(size, least_with_suffix) <= abs(tick) < 1000 * size and tick % (size / 10) == 0:
             return f"{tick / size:g}{suffix}"
     return f"{tick:.10g}".replace("e-0", "e-").replace("e+", "e")

@@ -52,7 +52,7 @@ def _templates() -> "Environment":
     environment.filters |= {
         "number": describe.number,
         "count": describe.count,
-        "percent": "{:.0%}".format,
+        "percent": "{:.1%}".format,
         "worded": worded,
     }
     # Links are relative, so that they hold under a proxy's prefix. A deeper page sets its own root.

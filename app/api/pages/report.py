@@ -1,48 +1,64 @@
 """One model's report: gathers what its template shows."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from starlette.responses import Response
 
+from app.api.pages.classes import classes_of, probability_plots, threshold_plot
+from app.api.pages.effects import effect_cards
 from app.api.pages.example import curl_line
-from app.api.pages.figures import error_plots, fit_plots
+from app.api.pages.figures import fit_plots, residual_plots, whole_spectrum
 from app.api.pages.render import page
 from app.model import describe
 from app.model.diagnostics import diagnostics_of
-from app.model.record import Diagnostics, FitRecord, Label
-from app.model.verdict import verdict
+from app.model.record import Diagnostics, FitRecord
+from app.model.verdict import MAX_TARGETS_SHOWN, error_rates, target_verdicts, verdict
 from app.registry.store import StoredModel
 
-MAX_EFFECTS = 12
+MAX_SHARES = 12
 LONGEST_SETTING = 200
 
 
 @dataclass(frozen=True)
-class Confusion:
-    """The commonest classes' part of the confusion matrix."""
+class Contest:
+    """The model against a plain guess, on the same unseen rows. Less is better."""
 
-    classes: Sequence[Label]
-    rows: list[list[float]]
-    totals: list[float]
+    measure: str
+    model: float
+    guess: float
+    written: Callable[[float], str] = describe.number
 
 
 def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
     record, diagnostics = stored.model.record, diagnostics_of(stored.model)
+    effects = effect_cards(stored.model)
     return page(
         "report.html",
         version=stored.version,
         origin=stored.provenance,
         record=record,
+        diagnostics=diagnostics,
         description=describe.description(record),
         verdict=verdict(record),
-        risks=describe.risks(record),
-        meaning_of_risk=describe.meaning_of_risk(record),
-        effects=describe.effects(record, MAX_EFFECTS),
-        class_figures=describe.class_figures(record),
-        confusion=_confusion(record),
-        error_plots=error_plots(record, diagnostics),
+        target_verdicts=list(islice(target_verdicts(record).items(), MAX_TARGETS_SHOWN)),
+        contests=list(_contests(record)),
+        refit=refit_query(stored),
+        shares=describe.effects(record, MAX_SHARES),
+        effects=effects,
+        directions={
+            card.column: card.direction
+            for cards in effects.values()
+            for card in cards
+            if len(effects) == 1
+        },
+        classes=classes_of(record),
+        error_plots=probability_plots(record.classes, diagnostics)
+        if record.classes
+        else list(residual_plots(record, diagnostics)),
+        threshold_plot=threshold_plot(diagnostics),
         fit_plots=list(fit_plots(record, diagnostics)),
         settings={name: _setting(v) for name, v in record.params.items() if v is not None},
         solution=_solution(record, diagnostics),
@@ -50,19 +66,28 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
     )
 
 
-def _confusion(record: FitRecord) -> Confusion | None:
-    metrics = record.validation.metrics if record.validation else record.metrics
-    if not (record.classes and metrics and (matrix := metrics.confusion_matrix)):
-        return None
-    totals = [sum(row) for row in matrix]
-    shown = sorted(
-        sorted(range(len(totals)), key=lambda i: -totals[i])[: describe.MAX_CLASSES_SHOWN]
-    )
-    return Confusion(
-        [record.classes[i] for i in shown],
-        [[matrix[i][j] for j in shown] for i in shown],
-        [totals[i] for i in shown],
-    )
+def refit_query(stored: StoredModel) -> list[tuple[str, str]]:
+    """What starts the fit form on a new version of this model."""
+    targets = stored.model.targets.names[:MAX_TARGETS_SHOWN]
+    is_whole = targets == stored.model.targets.names and stored.model.encoder.matrix_width is None
+    return [("name", stored.version.name), *(("target", name) for name in targets if is_whole)]
+
+
+def _contests(record: FitRecord) -> Iterator[Contest]:
+    validation, loss = record.validation, describe.loss_of(record)
+    if validation is None or validation.baseline_risk is None or len(record.targets) > 1:
+        return
+    if record.classes:
+        yield Contest("Wrong class", *error_rates(validation.metrics), "{:.1%}".format)
+        if validation.metrics.log_loss is not None and validation.baseline_log_loss is not None:
+            yield Contest("Log loss", validation.metrics.log_loss, validation.baseline_log_loss)
+        return
+    for errors in (validation.by_target or {}).values():
+        yield Contest("Median error", errors.median_error, errors.baseline_median_error)
+    if loss == "squared":
+        yield Contest("Root mean square error", validation.risk**0.5, validation.baseline_risk**0.5)
+    else:
+        yield Contest(f"Mean {describe.MEASURES[loss]}", validation.risk, validation.baseline_risk)
 
 
 def _setting(value: object) -> str:
@@ -81,17 +106,16 @@ def _setting(value: object) -> str:
 
 
 def _solution(record: FitRecord, diagnostics: Diagnostics) -> dict[str, str]:
-    solver, spectrum = record.solver, diagnostics.spectrum
+    solver, spectrum = record.solver, whole_spectrum(record, diagnostics.spectrum)
     figures = {
         "Iterations": solver.iterations,
         "Seconds": solver.seconds,
         "Condition number": spectrum.condition_number if spectrum else None,
-        "Sum of squares": diagnostics.rss,
         "Objective": diagnostics.objective,
-        "Generalisation gap": record.generalization_gap,
     }
     outcome = "exact" if solver.exact else "approximate" if solver.converged else "stopped short"
-    return {
-        "Solver": f"{solver.name}, {outcome}",
-        **{name: describe.number(value) for name, value in figures.items() if value is not None},
-    }
+    facts = {"Solver": f"{solver.name}, {outcome}"}
+    if len(record.targets) == 1:  # A mean over different units would be true of none.
+        figures |= describe.risks(record)
+    facts |= {name: describe.number(value) for name, value in figures.items() if value is not None}
+    return facts | {"Measure": describe.meaning_of_risk(record)}
