@@ -1,13 +1,22 @@
 FROM python:3.13-slim AS build
 WORKDIR /src
-RUN python -m venv /opt/ridged
+RUN apt-get update && apt-get install --yes --no-install-recommends binutils
+RUN python -m venv --without-pip /opt/ridged
 # Dependencies come first, so that a change to the code reuses their layer.
 COPY requirements/dask.txt requirements/
-RUN /opt/ridged/bin/pip install --no-cache-dir --requirement requirements/dask.txt
+RUN pip --python /opt/ridged install --no-cache-dir --requirement requirements/dask.txt
+# Their tests, C sources and debug symbols never run. NumPy's and SciPy's binaries were patched
+# after linking, which strip can corrupt.
+RUN cd /opt/ridged/lib/python3.*/site-packages \
+    && find . -type d -name tests -prune -exec rm -r {} + \
+    && find . -regex '.*\.\(c\|cc\|cpp\|h\|pyx\|pxd\)' -delete \
+    && strip _polars_runtime_32/*.so csimdjson*.so fastexcel/*.so httptools/parser/*.so uvloop/*.so
 COPY pyproject.toml ./
 COPY app app
 COPY ridged ridged
-RUN /opt/ridged/bin/pip install --no-cache-dir --no-deps .
+RUN pip --python /opt/ridged install --no-cache-dir --no-deps .
+# Fails the build if anything that was removed is needed after all.
+RUN /opt/ridged/bin/python -I -c "import app.main, app.training.fit, app.export.model, distributed, fastexcel, polars, scipy.optimize, simdjson, uvloop"
 
 FROM python:3.13-slim
 # A new named volume takes the owner of /models.
