@@ -41,7 +41,7 @@ def table(n, seed):
     cells = {
         "a": a,
         "shop": np.array(["North", "south", "East End"])[shop],
-        "when": (np.datetime64("1969-01-01T00:17:31") + 3600 * hours).astype(str),
+        "when": (np.datetime64("1969-01-01T00:17:31") + hours.astype("m8[h]")).astype(str),
         "open": is_open,
         "b": b,
     }
@@ -109,7 +109,9 @@ def test_a_table(client, case):
 
 
 def test_a_series_that_has_only_its_dates(client):
-    dates = (np.datetime64("2001-01") + np.arange(90)).astype("datetime64[D]").astype(str).tolist()
+    dates = (
+        np.arange("2001-01", "2008-07", dtype="M8[M]").astype("datetime64[D]").astype(str).tolist()
+    )
     y = 50 + np.arange(60) / 3 + 5 * np.sin(np.arange(60) * np.pi / 6) + Y[:60]
     record = fit(client, {"date": dates[:60]}, y, method="kernel_ridge", order_by="date")
     assert_agrees(client, record["model"], {"date": [*dates, None, "2999-01-01", "1800-01-01"]})
