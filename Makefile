@@ -3,6 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 EXTRAS := dask test bench
+UV := $(BIN)/uv pip
+# The tests start hundreds of processes, and each would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test lint format bench lock
 .PRECIOUS: $(VENV)/.%-installed .venv-%/.installed
@@ -24,13 +27,13 @@ format: $(VENV)/.test-installed
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-bench: $(VENV)/.bench-installed .venv-mlserver/.installed
+bench: $(VENV)/.bench-installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Needs uv. ARGS=--upgrade moves every pin; without it only changed requirements move.
-LOCK := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+# ARGS=--upgrade moves every pin; without it only changed requirements move.
+LOCK := $(UV) compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--no-header --no-annotate $(ARGS)
-lock:
+lock: | $(BIN)/uv
 	$(LOCK) --output-file requirements/service.txt
 	for extra in $(EXTRAS); do \
 		$(LOCK) --extra $$extra --constraints requirements/service.txt \
@@ -41,14 +44,22 @@ $(BIN)/pip:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ridged needs Python 3.11 or newer: set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+$(VENV)/.service-installed: requirements/service.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement $< --editable .
 	touch $@
 
+# The tests and benchmarks need several times as much, which uv installs far sooner than pip.
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint requirements/test.txt uv
+
+$(VENV)/.%-installed: requirements/%.txt pyproject.toml | $(BIN)/uv
+	$(UV) install --quiet --python $(VENV) --requirement $< --editable .
+	touch $@
+
 # Other projects' clients and servers pin versions that conflict with ours, so they live apart.
-.venv-%/.installed: requirements/%.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --no-compile --requirement $<
+.venv-%/.installed: requirements/%.txt | $(BIN)/uv
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(UV) install --quiet --python $(@D) --requirement $<
 	touch $@
 
 # Without npm, the test of the TypeScript generator skips.
