@@ -15,7 +15,7 @@ from app.learning.arrays import Array
 DOUBLE, INT64, BOOL = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.BOOL
 ML = "ai.onnx.ml"
 OPSETS = {"": 20, ML: 4}  # the first that split strings and look up doubles
-MAX_BYTES = 2**31 - 2**24  # Protocol Buffers end at 2 GiB, and the nodes need some room
+MAX_BYTES = 2**31 - 2**24  # Protocol Buffers end at 2 GiB, and the inputs' names need some room
 BLOCK_VALUES = 2**17  # a few such tensors stay in the cache
 END = np.iinfo(np.int64).max
 
@@ -36,12 +36,7 @@ class Graph:
         if isinstance(value, Tensor):
             return value
         array, tensor = np.asarray(value), self.tensor()
-        self._n_bytes += array.nbytes
-        if self._n_bytes > MAX_BYTES:
-            raise Invalid(
-                "This model is larger than the 2 GiB that an ONNX file can hold. Fit it on fewer "
-                "rows or columns, or with `solver` nystrom."
-            )
+        self._count(array.nbytes)
         self._scopes[0].initializer.append(numpy_helper.from_array(array, tensor.name))
         return tensor
 
@@ -50,6 +45,7 @@ class Graph:
     ) -> None:
         names = [self.constant(each).name for each in inputs]
         node = helper.make_node(kind, names, [each.name for each in outputs], **attributes)
+        self._count(node.ByteSize())
         self._scopes[-1].node.append(node)
 
     def subgraph(self, inputs: list[Any], body: Callable[[], Sequence[Tensor]]) -> GraphProto:
@@ -58,6 +54,14 @@ class Graph:
         outputs = [op("Identity", each) for each in body()]
         self._scopes[-1].output.extend(map(_untyped, outputs))
         return self._scopes.pop()
+
+    def _count(self, n_bytes: int) -> None:
+        self._n_bytes += n_bytes
+        if self._n_bytes > MAX_BYTES:
+            raise Invalid(
+                "This model is larger than the 2 GiB that an ONNX file can hold. Fit it on fewer "
+                "rows or columns, or with `solver` nystrom."
+            )
 
 
 def _binary(kind: str, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from app.errors import TooLarge
 from app.registry.catalog import Version
 from app.registry.store import Registry
 from app.workers.monitor import BudgetedMonitor
@@ -12,6 +13,11 @@ def write_onnx(monitor: BudgetedMonitor, models_dir: Path, ref: str, path: Path)
 
     stored = Registry(models_dir).open(ref)
     # `nbytes` is twice the model's arrays. The graph, its encoding and the bytes are three more.
-    monitor.hold(2 * stored.nbytes, f"model {stored.version}")
+    if (needed := 5 * stored.nbytes // 2) > monitor.memory:
+        raise TooLarge(
+            f"Exporting model {stored.version} needs about {needed / 2**20:,.0f} MiB and "
+            f"RIDGED_MEMORY leaves {monitor.memory / 2**20:,.0f} MiB. Raise it."
+        )
+    monitor.book(needed)
     path.write_bytes(to_onnx(stored.model, stored.ref).SerializeToString())
     return stored.version

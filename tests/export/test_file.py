@@ -6,13 +6,16 @@ import sys
 
 import numpy as np
 import pytest
-from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from onnxruntime.capi.onnxruntime_pybind11_state import Invalid
 from pytest import approx
 
-from app.errors import Invalid
+from app.errors import Invalid, TooLarge
 from app.export import graph
 from app.export.model import to_onnx
+from app.export.task import write_onnx
 from app.registry.store import Registry
+from app.workers.budget import MemoryBudget
+from app.workers.monitor import BudgetedMonitor
 from tests.support.fitting import fit, linear_data, predict
 from tests.support.requests import LINE, refusal
 from tests.support.runtime import assert_agrees, exported, run
@@ -138,6 +141,13 @@ def test_a_model_beyond_the_formats_limit_is_refused(server, monkeypatch):
     monkeypatch.setattr(graph, "MAX_BYTES", 100 * 20 * 8)
     with pytest.raises(Invalid, match="2 GiB"):
         to_onnx(Registry(server.models_dir).open(ref).model, ref)
+
+
+def test_a_model_beyond_the_memory_budget_is_refused(server, tmp_path):
+    ref = fit(server.client, *linear_data(100, 20), kernel="linear")["model"]
+    monitor = BudgetedMonitor(MemoryBudget(tmp_path, limit=50_000, small_extra=0), send=print)
+    with pytest.raises(TooLarge, match="RIDGED_MEMORY"):
+        write_onnx(monitor, server.models_dir, ref, tmp_path / "model.onnx")
 
 
 def test_it_needs_the_api_key_and_leaves_no_file(start_server):

@@ -20,7 +20,9 @@ from app.learning.functions.leaf_tree import LeafTree
 from app.learning.functions.local import LocalFunction
 from app.learning.input_maps.base import InputMap
 from app.learning.kernels.base import Kernel
+from app.learning.kernels.matern import MaternBlend
 from app.learning.kernels.nonstationary import Precomputed
+from app.learning.kernels.sum import Sum
 from app.learning.links.base import Link
 from app.registry.schema.learning import LAYOUTS
 from app.registry.store import Registry
@@ -152,13 +154,15 @@ def test_leaves_blend_for_a_batch_of_any_size(client):
         assert run(session, rows[:n])["predictions"] == approx(expected[:n], rel=1e-8)
 
 
-def test_a_deep_and_uneven_tree(server):
+def test_a_deep_and_uneven_tree_with_a_sum_of_kernels(server):
     X, y = smooth_data(60)
     model = Registry(server.models_dir).open(fit(server.client, X, y, **RBF)["model"]).model
     random = np.random.default_rng(0)
     tree = LeafTree.of(random.normal(size=(3000, 3)).round(1), n_rows=3000, leaf_rows=35)
+    terms = [MaternBlend(1.0, random.dirichlet(np.ones(4))) for _ in range(2)]
+    kernel = Sum(1.0, terms, np.array([0.3, 0.7]), np.array([0, 2, 3]))
     leaves = [
-        KernelFunction(*map(random.standard_normal, [(k, 1), 1]), model.function.kernel, X[:k])
+        KernelFunction(*map(random.standard_normal, [(k, 1), 1]), kernel, X[:k])
         for k in random.integers(1, 60, len(tree))
     ]
     model, rows = (
