@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from onnxruntime.capi.onnxruntime_pybind11_state import Invalid
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from pytest import approx
 
 from app.errors import Invalid, TooLarge
