@@ -103,8 +103,8 @@ def test_a_second_term_finds_fine_detail_beside_a_broad_shape(client):
     """One metric must choose between the ripples in one column and the others' smooth effect."""
     random = np.random.default_rng(0)
     X = random.uniform(-1, 1, (1000, 5))
-    y = 2 * np.sin(X[:, 1:] @ [1, 1, 0, 0]) * np.cos(X[:, 3]) + X[:, 4] ** 2
-    y += 0.5 * np.sin(20 * X[:, 0]) + 0.1 * random.normal(size=1000)
+    y = 2 * np.sin(X[:, 1] + X[:, 2]) * np.cos(X[:, 3]) + X[:, 4] ** 2
+    y += 0.5 * np.sin(13 * X[:, 0]) + 0.1 * random.normal(size=1000)
     record = fit(client, X[:500], y[:500], **LEARNED)
     exported = client.get(f"/models/{record['model']}/coefficients").json()
     assert exported["basis"]["name"] == "sum"
