@@ -117,7 +117,11 @@ class Reference:
         else:
             sample = self.sample
             shares = sample.weights / sample.weights.sum()
-            rows, weights = herded(sample.X, shares, self.predict(sample.X), size)
+            relevance = model.record.relevance or dict.fromkeys(encoder.kinds, 1.0)
+            importance = np.sqrt([relevance[name] for name in encoder.kinds])
+            rows, weights = herded(
+                sample.X, shares, self.predict(sample.X), importance[encoder.feature_columns], size
+            )
             X, origin = sample.X[rows], sample.mean
         shared = X, weights, encoder.feature_columns, len(encoder.columns)
         if not model.decision_function.is_a_sum:

@@ -8,15 +8,20 @@ from app.learning.data.features import Features
 PREDICTIONS_SHARE = 0.3  # how much their mean counts, beside the spread of the features
 
 
-def herded(X: Features, weights: Array, predictions: Array, size: int) -> tuple[Array, Array]:
+def herded(
+    X: Features, weights: Array, predictions: Array, importance: Array, size: int
+) -> tuple[Array, Array]:
     """At most `size` of the rows, and their weights. Both sets of weights add up to 1.
 
     Kernel herding: each row in turn is the one that most lowers the energy distance to the whole
-    sample, and the gaps between their means.
+    sample, and the gaps between their means. Each feature counts in the distances by its
+    `importance`, in deviations.
     """
     if size >= len(X):
         return np.arange(len(X)), weights
-    products = Features(_standardised(X.dense), X.sparse).row_gram()
+    of_dense, of_sparse = np.split(importance, [X.dense.shape[1]])
+    sparse = None if X.sparse is None else X.sparse.multiply(of_sparse).tocsr()
+    products = Features(_standardised(X.dense) * of_dense, sparse).row_gram()
     squares = np.diag(products)
     distances = np.sqrt(np.maximum(squares + squares[:, None] - 2 * products, 0))
     scaled, typical = _standardised(predictions), distances.mean() or 1.0
