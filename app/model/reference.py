@@ -22,7 +22,7 @@ from app.learning.inspection.herding import herded
 from app.learning.inspection.mixtures import FeatureMixer, Mixer, Predict, TermMixer
 from app.learning.kernels.base import Kernel
 from app.learning.kernels.nonstationary import Chi2
-from app.learning.kernels.stationary import Laplacian
+from app.learning.kernels.stationary import Laplacian, Stationary
 from app.learning.kernels.sum import Sum
 from app.learning.kernels.temporal import Temporal
 from app.learning.links.regression import Identity
@@ -133,6 +133,8 @@ class Reference:
         """`predict` with kernel values in float32, which takes a third of the time."""
         input_map, function, link = self.model.input_map, self.model.function, self.model.link
         if not isinstance(function, KernelFunction | LocalFunction):
+            return None
+        if not isinstance(function.kernel, Stationary | Chi2):  # The others gain little.
             return None
         quick = replace(
             function,

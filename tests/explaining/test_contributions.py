@@ -82,7 +82,7 @@ def test_a_linear_model_counts_from_the_mean_of_all_its_rows(client, options):
 @pytest.fixture(scope="module")
 def sampled(client):
     """Too many sets to evaluate them all."""
-    table, y = interacting(260, 7)
+    table, y = interacting(270, 7)
     return fit_table(client, table, y, kernel="rbf", gamma=0.1, alpha=0.01), table
 
 
@@ -90,7 +90,7 @@ def test_an_estimate_is_close(client, sampled):
     (record, table), new = sampled, interacting(1, 7, seed=1)[0]
     expected = brute_force(client, record, new.iloc[0], table)[1].ravel()
     error = explained(client, record, new)[1][0] - expected
-    assert np.linalg.norm(error) < 0.03 * np.linalg.norm(expected)
+    assert 1e-6 < np.linalg.norm(error) < 0.03 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,15 @@ def test_an_update_moves_the_background(client):
         base, expected = brute_force(client, record, NEW.iloc[0], pd.concat([table, more]))
         reply, found = explained(client, record, NEW)
         assert reply["base"] == approx(base[0]) and found[0] == approx(expected.ravel())
+
+
+def test_a_precomputed_kernel_is_a_sum_over_its_values(client):
+    X, y = linear_data(20, 3)
+    K = X @ X.T
+    record = fit(client, K, y, kernel="precomputed", alpha=1)
+    dual = client.get(f"/models/{record['model']}/coefficients").json()["dual_coefficients"]
+    found = explained(client, record, pd.DataFrame(K[:2]).add_prefix("x"))[1]
+    assert found == approx((K[:2] - K.mean(axis=0)) * dual)
 
 
 def test_a_constant_has_no_contributions(client):
