@@ -8,16 +8,17 @@ import numpy as np
 from app.errors import Invalid, TooLarge
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import blas_on_one_thread, each
+from app.learning.data.sweep import blas_on_one_thread, sweep
 from app.learning.inspection.mixtures import FeatureMixer, Mixer, TermMixer
 from app.learning.inspection.shapley import Plan, Shapley
 from app.model.reference import Reference
+from app.system.cores import available_cores
 
 # In operations, of which a core does some 5 billion a second.
 USUAL_ROW_WORK, MOST_WORK = 500_000_000, 10**12
 ROW_OVERHEAD, SETUP_WORK = 1_000_000, 100_000_000
 MOST_PAIRS, MOST_PAIRS_OF_A_SUM = 1000, 256  # a link bends a sum but little
-MOST_VALUES = 4_000_000  # predictions that are held to explain one row
+MOST_VALUES = 4_000_000  # predictions that are held at once, for one row or for a few
 ROUNDING_ALLOWED = 3e-3  # in float32, of the predictions' deviation; the walks average it out
 
 
@@ -29,7 +30,7 @@ class Explainer:
     def refusal(self) -> str | None:
         """Why the model cannot be explained, if so."""
         reference, model = self.reference, self.reference.model
-        if model.targets.classes and not model.has_probabilities:
+        if model.has_labels_only:
             return "`explain` needs probabilities, which this model lacks. Fit it again."
         if not reference.n_rows and not (reference.is_linear and reference.mean is not None):
             return (
@@ -46,7 +47,7 @@ class Explainer:
         if reference.is_linear:
             return SETUP_WORK + n_rows * reference.model.work_per_row
         per_row = ROW_OVERHEAD + self._plan.n_mixtures * reference.mixture_work
-        if per_row > MOST_WORK or self._plan.n_mixtures * reference.n_outputs > MOST_VALUES:
+        if per_row > MOST_WORK or self._n_values > MOST_VALUES:
             raise TooLarge(
                 "This model has too many columns and outputs for `explain`. Its record's "
                 "`relevance` ranks the columns; fit it on fewer."
@@ -80,7 +81,8 @@ class Explainer:
         with blas_on_one_thread():  # so that a row is rounded the same way in any batch
             shapley, quick = self._shapley, self._quick_mixer
             if len(X):
-                each(explain, range(len(X)))
+                threads = min(available_cores(), MOST_VALUES // max(self._n_values, 1))
+                sweep(explain, range(len(X)), lambda _total, _part: None, threads)
         return found
 
     @cached_property
@@ -89,6 +91,10 @@ class Explainer:
         most = MOST_PAIRS_OF_A_SUM if model.decision_function.is_a_sum else MOST_PAIRS
         affordable = USUAL_ROW_WORK // reference.mixture_work
         return Plan.of(reference.n_rows, len(model.encoder.columns), affordable, most)
+
+    @property
+    def _n_values(self) -> int:
+        return self._plan.n_mixtures * self.reference.n_outputs
 
     @cached_property
     def _mixer(self) -> Mixer:

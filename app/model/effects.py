@@ -14,9 +14,9 @@ from app.model.model import Model
 from app.model.outputs import Numbers
 from app.model.record import Label
 from app.model.reference import Reference
+from app.tables.encoding.as_read import cell_of
 from app.tables.encoding.ngrams import count_ngrams
 from app.tables.encoding.text import TextEncoder
-from app.tables.parsing.dates import DAY
 
 QUANTILES = np.linspace(0, 1, 21)
 MOST_LEVELS, MOST_FRAGMENTS = 50, 20
@@ -59,8 +59,7 @@ class _Grid:
 
 
 def has_effects(model: Model) -> bool:
-    is_labels_only = model.targets.classes and not model.has_probabilities
-    return bool(model.reference.n_rows) and not is_labels_only
+    return bool(model.reference.n_rows) and not model.has_labels_only
 
 
 @np.errstate(all="ignore")
@@ -135,11 +134,10 @@ def _at_quantiles(reference: Reference, entry: Entry) -> _Grid:
 
 
 def _as_dates(days: Array, entry: Entry) -> list[str]:
-    moments = np.rint(days * DAY * 1000).astype(np.int64).astype("datetime64[ms]")
-    units: Any = ("s", "ms") if entry["time_of_day"] else ("D", "s", "ms")
-    unit = next(u for u in units if (moments.astype(f"datetime64[{u}]") == moments).all())
-    texts: list[str] = np.datetime_as_string(moments, unit).tolist()
-    return [text.partition("T")[2] for text in texts] if entry["time_of_day"] else texts
+    """All in one form: midnight is written out where others have a time."""
+    texts = [str(cell_of(entry, day)) for day in days.tolist()]
+    has_times = any("T" in text for text in texts)
+    return [f"{text}T00:00:00" if has_times and "T" not in text else text for text in texts]
 
 
 def _truths(reference: Reference, entry: Entry) -> _Grid:

@@ -113,6 +113,10 @@ class Model:
     def has_probabilities(self) -> bool:
         return isinstance(self.link, Softmax)
 
+    @property
+    def has_labels_only(self) -> bool:
+        return bool(self.targets.classes) and not self.has_probabilities
+
     @cached_property
     def reference(self) -> Reference:
         return Reference(weakref.proxy(self))  # A cycle would outlive its place in the cache.

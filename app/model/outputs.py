@@ -91,7 +91,7 @@ def applicable(model: Model, options: OutputOptions) -> list[Output]:
     elif options.threshold is not None:
         if len(model.targets.classes) > 2:
             raise Invalid("`threshold` needs two classes. With more, compare the `probabilities`.")
-        if not model.has_probabilities:
+        if model.has_labels_only:
             raise Invalid("`threshold` needs probabilities, which this model lacks. Fit it again.")
     return [output for output in OUTPUTS if output.applies(model, options)]
 

@@ -160,7 +160,8 @@ def _kernel_work(kernel: Kernel, width: int) -> float:
     """For one value, between points of this width."""
     match kernel:
         case Temporal():  # Its terms cancel too finely for float32.
-            return 2 * (PROFILE_WORK * kernel.shares.shape[1] + _kernel_work(kernel.others, width))
+            n_terms = len(kernel.shares.T)
+            return 2 * (PROFILE_WORK * n_terms + _kernel_work(kernel.others, width))
         case Sum():
             return PROFILE_WORK * len(kernel.terms) + width / 4
         case Laplacian() | Chi2():

@@ -39,10 +39,8 @@ def test_a_stream_gives_the_same_sample():
     parts = [partial(replace, rows[start : start + 700]) for start in range(0, len(rows), 700)]
     stream = Stream(parts, run_here, len(rows), rows[:50])
     sampler = Sampler.of(stream, len(rows), seed=0)
-    streamed, whole = (
-        sampler.background(stream.sweep(sampler.draw, 64)),
-        Background.of_rows(rows, 0),
-    )
+    streamed = sampler.background(stream.sweep(sampler.draw, 64))
+    whole = Background.of_rows(rows, seed=0)
     assert streamed.X.toarray() == approx(whole.X.toarray())
     assert streamed.weights == approx(whole.weights) and streamed.mean == approx(whole.mean)
 

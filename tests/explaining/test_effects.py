@@ -55,7 +55,7 @@ def test_the_values_are_quantiles_levels_and_telling_fragments(client):
 
 @pytest.mark.parametrize("written", ["%Y-%m-%dT%H:%M:%S", "%H:%M:%S"])
 def test_times_keep_their_clock(client, written):
-    times = pd.date_range("2024-03-01 00:10", periods=40, freq="31min").strftime(written).tolist()
+    times = pd.date_range("2024-03-01", periods=40, freq="31min").strftime(written).tolist()
     record = fit(client, {"at": times}, np.arange(40.0))
     assert set(effects(client, record)["at"]["values"]) <= set(times)
 

@@ -21,7 +21,7 @@ def mixed_table(n, seed=0):
     y += np.vectorize(WORDS.get, [float])(words).sum(axis=1) / 2 + random.normal(0, 0.1, n)
     table = {
         "size": np.where(random.random(n) < 0.1, np.nan, size),
-        "day": (np.datetime64("2022-01-01") + days).astype(str),
+        "day": (np.datetime64("2022-01-01") + days.astype("m8[D]")).astype(str),
         "shop": shop,
         "member": member,
         "review": [" ".join(row) for row in words],
