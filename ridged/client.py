@@ -3,7 +3,7 @@
 import json
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, overload
 
@@ -11,8 +11,8 @@ import httpx
 
 from ridged.bodies import Rows, body_of
 from ridged.connection import Connection, model_path
-from ridged.errors import Cancelled, ServiceError, ServiceWarning
-from ridged.frames import Frame, SameFrame, from_arrow, is_frame
+from ridged.errors import Cancelled, ServiceError, ServiceWarning, Worse
+from ridged.frames import Frame, SameFrame, from_arrow, is_frame, with_prefix
 
 Reply = dict[str, Any]
 OnProgress = Callable[[str, float], object]  # Hears the stage, and the share that is done.
@@ -96,6 +96,46 @@ class Client(Connection):
             with self.stream("POST", "/predict", headers=headers, **body) as response:
                 yield response
 
+    def explain(self, model: str, data: SameFrame, **options: Any) -> SameFrame:
+        """A frame with each column's contribution to each row's prediction, under its name.
+
+        For the `base` that they add to, or for rows that are no frame, use `predict` with
+        `explain=True`.
+        """
+        if not is_frame(data):
+            raise TypeError("`explain` takes a frame. For other rows: predict(…, explain=True).")
+        return with_prefix(self.predict(model, data, explain=True, **options), "contribution_")
+
+    def evaluate(
+        self, models: str | Sequence[str], data: Frame | Rows | None = None, **options: Any
+    ) -> Reply:
+        """Score models on the same labelled rows, and judge each against the first."""
+        refs = [models] if isinstance(models, str) else list(models)
+        with body_of(data, {"models": refs, **options}) as body:
+            return dict(self.call("POST", "/evaluate", **body))
+
+    def drift(self, model: str, data: Frame | Rows | None = None, **options: Any) -> Reply:
+        """Whether these rows, and their predictions, are spread otherwise than in training."""
+        with body_of(data, options) as body:
+            return dict(self.call("POST", model_path(model, "drift"), **body))
+
+    def effects(self, model: str) -> Reply:
+        """The mean prediction at each of some values of each column."""
+        return dict(self.call("GET", model_path(model, "effects")))
+
+    def coefficients(self, model: str) -> Reply:
+        """All that is needed to evaluate the model elsewhere; for direct ridge, `std_errors` too."""
+        return dict(self.call("GET", model_path(model, "coefficients")))
+
+    def onnx(self, model: str) -> bytes:
+        """The model as an ONNX file."""
+        with self.stream("GET", model_path(model, "onnx")) as response:
+            return response.read()
+
+    def jobs(self) -> list[Reply]:
+        """Those that are queued or running, oldest first."""
+        return list(self.call("GET", "/jobs")["jobs"])
+
     def models(self) -> list[Reply]:
         """Every name, with its versions and aliases."""
         page = self.call("GET", "/models")
@@ -116,25 +156,57 @@ class Client(Connection):
         """The version that an alias points at, and its history."""
         return dict(self.call("GET", model_path(name, "aliases", alias)))
 
-    def promote(self, model: str, alias: str = "prod") -> Reply:
-        """Point an alias at a version."""
+    def promote(
+        self, model: str, alias: str = "prod", *, check: Frame | Rows | None = None, **options: Any
+    ) -> Reply:
+        """Point an alias at a version.
+
+        Given labelled rows to `check` it on, this raises `Worse` if the version does worse on them
+        than the alias's own. Otherwise the reply also holds their `comparison`.
+        """
         record = self.record(model)
-        path = model_path(record["name"], "aliases", alias)
-        return dict(self.call("PUT", path, json={"version": record["version"]}))
+        name, version = record["name"], record["version"]
+        if check is None:
+            if options:
+                raise TypeError(f"`{min(options)}` applies only with `check`.")
+            return self._move(name, alias, version)
+        present = self._version_at(name, alias)
+        refs = [f"{name}:{number}" for number in (present, version) if number]
+        comparison = self.evaluate(refs, check, **options)
+        old, new = comparison["results"][0], comparison["results"][-1]
+        if new["verdict"] == "worse":
+            raise Worse(
+                f"{new['model']} is worse than {old['model']} on these rows, with a risk of "
+                f"{new['risk']:.4g} against {old['risk']:.4g}. {name}@{alias} was not moved.",
+                comparison,
+            )
+        return self._move(name, alias, version, present) | {"comparison": comparison}
 
     def rollback(self, name: str, alias: str = "prod") -> Reply:
         """Point an alias back at the version that it had before. A second call undoes the first."""
         history = self.alias(name, alias)["history"]
         if len(history) < 2:
             raise ServiceError(
-                f"{name}@{alias} has nothing to roll back to. Promote a version.",
-                404,
+                f"{name}@{alias} has nothing to roll back to. Promote a version.", 404
             )
-        return self.promote(f"{name}:{history[-2]['version']}", alias)
+        return self._move(name, alias, history[-2]["version"], history[-1]["version"])
 
     def unalias(self, name: str, alias: str = "prod") -> None:
         """Remove an alias and its history. Its version stays."""
         self.call("DELETE", model_path(name, "aliases", alias))
+
+    def _version_at(self, name: str, alias: str) -> int | None:
+        try:
+            return int(self.alias(name, alias)["version"])
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+        return None
+
+    def _move(self, name: str, alias: str, version: int, previous: int | None = None) -> Reply:
+        """With `previous`, the service refuses if someone else has moved the alias meanwhile."""
+        target = {"version": version} | ({"previous": previous} if previous else {})
+        return dict(self.call("PUT", model_path(name, "aliases", alias), json=target))
 
     def _finish(self, job_id: str, on_progress: OnProgress | None) -> Reply:
         try:

@@ -1,5 +1,7 @@
 """What the client raises and warns of."""
 
+from typing import Any
+
 
 class ServiceError(Exception):
     """The service refused a request or failed it. `status` is the HTTP status."""
@@ -19,6 +21,15 @@ class Unreachable(ServiceError):
 
 class Cancelled(ServiceError):
     """The job was cancelled. The status is 409."""
+
+
+class Worse(ServiceError):
+    """A version was not promoted, since it did worse than the alias's. The status is 409."""
+
+    def __init__(self, detail: str, comparison: dict[str, Any]) -> None:
+        super().__init__(detail, 409)
+        self.args = detail, comparison  # for pickling
+        self.comparison = comparison
 
 
 class ServiceWarning(UserWarning):

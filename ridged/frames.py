@@ -47,6 +47,16 @@ def from_arrow(stream: bytes, like: SameFrame) -> SameFrame:
     return frame
 
 
+def with_prefix(frame: SameFrame, prefix: str) -> SameFrame:
+    """The columns whose names start with `prefix`, under the rest of their names."""
+    whole: Any = frame
+    chosen = {
+        name.removeprefix(prefix): whole[name] for name in frame.columns if name.startswith(prefix)
+    }
+    part: SameFrame = type(whole)(chosen)
+    return part
+
+
 def _is_from(library: str, data: object) -> bool:
     return isinstance(data, getattr(sys.modules.get(library), "DataFrame", ()))
 

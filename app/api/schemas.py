@@ -75,6 +75,9 @@ class AliasTarget(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"version": 1}]})
 
     version: int = Field(ge=1, lt=10**18, strict=True)
+    previous: int | None = Field(
+        None, ge=1, strict=True, description="Refuse with a 409 unless it still points at this one."
+    )
 
 
 class AliasChange(BaseModel):

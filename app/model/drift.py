@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.inspection.histograms import Histograms, Mass, Size, Tally
+from app.learning.inspection.histograms import Histograms, Mass, Tally
 from app.model.gauges import Gauge, Levels, Predictions, column_gauges, time_column
 from app.model.model import Model
 from app.tables.encoding.categories import CategoryEncoder
@@ -91,12 +91,12 @@ class Watch:
         if not self._n_rows:
             raise Invalid("No row has a weight above 0. Send at least one.")
         weight, n_series = self._mass.total, sum(len(known) for _, known in self._references)
-        size = self._mass.size(None if self._groups is None else len(self._groups))
+        n = self._mass.n_effective(None if self._groups is None else len(self._groups))
         columns, predictions = {}, PredictionDrift(psi=None, drifted=False)
         for (gauge, known), tally in zip(self._references, self._tallies, strict=True):
             if isinstance(gauge, Levels):  # The features of a lone level hide the unseen ones.
                 tally = replace(tally, outside=np.array([self._unseen[gauge.part.column]]))
-            psi, drifted = known.psi(tally, weight), known.drifted(tally, weight, size, n_series)
+            psi, drifted = known.psi(tally, weight), known.drifted(tally, weight, n, n_series)
             if isinstance(gauge, Predictions):
                 predictions = PredictionDrift(psi=psi.max(), drifted=bool(drifted.any()))
             for at, name in enumerate(gauge.columns):
@@ -148,14 +148,13 @@ class Watch:
 def _references(ref: str, model: Model) -> list[tuple[Gauge, Histograms]]:
     gauges, kept, record = list(column_gauges(model)), model.background, model.record
     if kept is not None:
-        size = Mass.of(kept.weights).size(record.n_groups)
+        n = Mass.of(kept.weights).n_effective(record.n_groups)
         gauges.append(Predictions(model, time_column(model)))
-        return [(gauge, gauge.reference(kept.X, kept.weights, size)) for gauge in gauges]
+        return [(gauge, gauge.reference(kept.X, kept.weights, n)) for gauge in gauges]
     levels = [gauge for gauge in gauges if isinstance(gauge, Levels)]
     if not levels or len(levels) < len(gauges):  # To pass over some columns would be false comfort.
         raise Invalid(
             f"{ref} was stored without a sample of its training rows, so there is nothing to "
             "compare these with. Fit it again."
         )
-    size = Size(record.n_samples, record.n_samples)
-    return [(gauge, gauge.by_frequencies(size)) for gauge in levels]
+    return [(gauge, gauge.by_frequencies(record.n_samples)) for gauge in levels]

@@ -13,7 +13,7 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.inspection.histograms import N_BINS, Histograms, Reading, Size
+from app.learning.inspection.histograms import N_BINS, Histograms, Reading
 from app.learning.metrics import Scorer
 from app.model.model import Model
 from app.model.record import Metrics
@@ -33,7 +33,7 @@ class Gauge(Protocol):
 
     def read(self, X: Features, w: Array) -> Reading: ...
 
-    def reference(self, X: Features, w: Array, size: Size) -> Histograms:
+    def reference(self, X: Features, w: Array, n_effective: float) -> Histograms:
         """Of these training rows."""
 
 
@@ -53,9 +53,9 @@ class Values:
             outside[position] = w @ rows
         return Reading(np.where(values == self.means, np.nan, values), w, outside)
 
-    def reference(self, X: Features, w: Array, size: Size) -> Histograms:
+    def reference(self, X: Features, w: Array, n_effective: float) -> Histograms:
         slack = np.array([1e300 * (name == self.time) for name in self.columns])
-        return Histograms.of(self.read(X, w), size, slack)
+        return Histograms.of(self.read(X, w), n_effective, slack)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Levels:
         unseen = float(w @ is_unseen)
         return self._binned((w * ~is_unseen) @ indicators, unseen, unseen)
 
-    def reference(self, X: Features, w: Array, size: Size) -> Histograms:
+    def reference(self, X: Features, w: Array, n_effective: float) -> Histograms:
         """Unseen levels are as likely as those that were seen once (Good and Turing)."""
         indicators, frequencies = X.sparse[:, self.features], self.part.frequencies
         own, is_seen = self.read(X, w), indicators == 1
@@ -85,13 +85,13 @@ class Levels:
         if self.n_groups:
             is_lone |= frequencies * self.n_groups < 1.5
         outside = own.outside + (w @ is_seen) @ is_lone
-        return self._histograms(Reading(own.values, own.w, outside), size)
+        return self._histograms(Reading(own.values, own.w, outside), n_effective)
 
-    def by_frequencies(self, size: Size) -> Histograms:
+    def by_frequencies(self, n_effective: float) -> Histograms:
         """For a model that kept no rows."""
         frequencies = self.part.frequencies
         lone = float(frequencies @ (frequencies * self.n_rows < 1.5))
-        return self._histograms(self._binned(frequencies, 0, lone), size)
+        return self._histograms(self._binned(frequencies, 0, lone), n_effective)
 
     def _binned(self, by_level: Array, unseen: float, outside: float) -> Reading:
         """Unseen levels go to the bins of the rare ones, which they resemble."""
@@ -99,8 +99,8 @@ class Levels:
         bins = np.arange(len(rarity), dtype=float) % N_BINS
         return Reading(bins[:, None], by_level + unseen * (rarity / rarity.sum()), outside)
 
-    def _histograms(self, reading: Reading, size: Size) -> Histograms:
-        return Histograms.of(reading, size, cuts=np.arange(N_BINS - 1)[None] + 0.5)
+    def _histograms(self, reading: Reading, n_effective: float) -> Histograms:
+        return Histograms.of(reading, n_effective, cuts=np.arange(N_BINS - 1)[None] + 0.5)
 
 
 @dataclass(frozen=True)
@@ -117,11 +117,11 @@ class Texts:
     def read(self, X: Features, w: Array) -> Reading:
         return Reading(self._count(X, self._shares >= COMMON_NGRAM), w)
 
-    def reference(self, X: Features, w: Array, size: Size) -> Histograms:
+    def reference(self, X: Features, w: Array, n_effective: float) -> Histograms:
         # A training text has helped to make its own n-grams common, and a new one has not.
         above = self._shares - COMMON_NGRAM
-        owed = self._count(X, (above >= 0) & (above < 1 / size.n))
-        return Histograms.of(self.read(X, w), size, 1.5 * np.sqrt(np.square(owed).mean()))
+        owed = self._count(X, (above >= 0) & (above < 1 / n_effective))
+        return Histograms.of(self.read(X, w), n_effective, 1.5 * np.sqrt(np.square(owed).mean()))
 
     @cached_property
     def _shares(self) -> Array:
@@ -148,13 +148,13 @@ class Predictions:
         model = self.model
         return Reading(Scorer(model.loss, model.link).estimates(model.decision_function(X)), w)
 
-    def reference(self, X: Features, w: Array, size: Size) -> Histograms:
+    def reference(self, X: Features, w: Array, n_effective: float) -> Histograms:
         own, relevance = self.read(X, w), self.model.record.relevance
         spread = own.values.std(axis=0)
         slack = 1.5 * self._optimism(spread) + 1e-9 * np.abs(own.values).max(axis=0)
         if self.time is not None:  # A forecast moves with its trend and its seasons.
             slack += 4 * spread * (relevance[self.time] if relevance else 1) ** 0.5
-        return Histograms.of(own, size, slack)
+        return Histograms.of(own, n_effective, slack)
 
     def _optimism(self, spread: Array) -> Array:
         """How far a training row has pulled its own prediction, as no new row can."""

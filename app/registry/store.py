@@ -166,13 +166,20 @@ class Registry:
             sync(entry.folder)
             self._clear_deleted(self.entry(ref.name))
 
-    def set_alias(self, name: str, alias: str, number: int) -> int | None:
-        """Point `alias` at a version that loads, and return the one it pointed at."""
+    def set_alias(
+        self, name: str, alias: str, number: int, expected: int | None = None
+    ) -> int | None:
+        """Point `alias` at a version that loads. Returns its last, which must be any `expected`."""
         checked_name(alias)
         self.load(self.resolve(Ref(name, number)))
         with self._locked(name) as entry:
             state = entry.state()
             previous = state.aliases.get(alias)
+            if expected not in (None, previous):
+                raise Conflict(
+                    f"{name}@{alias} no longer points at version {expected}, so it was not moved. "
+                    "See where it points now, and decide again."
+                )
             state.point(alias, entry.number_of(Ref(name, number)))
             entry.save(state)
         return previous

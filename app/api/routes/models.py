@@ -106,9 +106,10 @@ def read_alias(request: Request, name: NamePath, alias: AliasPath) -> Alias:
 async def set_alias(request: Request, name: NamePath, alias: AliasPath) -> AliasChange:
     """Point an alias at a version. It is in force in every process once this answers."""
     server = state_of(request)
-    number = (await _alias_target(request)).version
-    previous = await asyncio.to_thread(server.registry.set_alias, name, alias, number)
-    return AliasChange(name=name, alias=alias, version=number, previous=previous)
+    target = await _alias_target(request)
+    move = name, alias, target.version, target.previous
+    previous = await asyncio.to_thread(server.registry.set_alias, *move)
+    return AliasChange(name=name, alias=alias, version=target.version, previous=previous)
 
 
 @router.delete("/{name}/aliases/{alias}")

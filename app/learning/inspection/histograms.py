@@ -7,7 +7,7 @@ alarms than a large one.
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,20 +18,11 @@ _DECILES, _DISTINCT_SHARES = np.arange(1, 10) / 10, np.array([0.2, 0.5, 0.8])
 N_BINS = len(_DECILES) + len(_DISTINCT_SHARES) + 1
 FALSE_ALARMS = 0.05  # for all the series together
 # Enough rows make any difference significant. Smaller ones than these are not called drift.
-LEAST_PSI, LEAST_OUTSIDE, LEAST_FAR = 0.1, 0.005, 0.3
-_FAR = 5  # times larger or smaller than the median magnitude
-_FEWEST_GROUPS = 20
+LEAST_PSI, LEAST_OUTSIDE, LEAST_FACTOR = 0.1, 0.005, 3
 _LEAST_SHARE = 1e-4  # the usual stand-in for an empty bin in a PSI
 
 # Each run of neighbouring bins, by its edges: first those that start at the lowest bin.
 _STARTS, _ENDS = np.triu_indices(N_BINS + 1, 1)
-
-
-class Size(NamedTuple):
-    """How many independent rows of equal weight would tell as much as a sample."""
-
-    n: float
-    n_for_extremes: float  # Even a few groups can show a column in other units.
 
 
 @dataclass(frozen=True)
@@ -50,10 +41,9 @@ class Mass:
     def __add__(self, other: Self) -> Self:
         return type(self)(self.total + other.total, math.hypot(self.norm, other.norm))
 
-    def size(self, n_groups: int | None = None) -> Size:
-        """Kish's effective size. The rows of a group may all be alike, so it counts as one."""
-        n = (self.total / self.norm) ** 2
-        return Size(min(n, n_groups or n), min(n, max(n_groups or n, _FEWEST_GROUPS)))
+    def n_effective(self, n_groups: int | None = None) -> float:
+        """Kish's: so many rows of equal weight would tell as much. A group counts as one row."""
+        return min((self.total / self.norm) ** 2, n_groups or math.inf)
 
 
 @dataclass(frozen=True)
@@ -63,7 +53,7 @@ class Tally:
     # (3, k, N_BINS), up to each cut and in all: with the cuts lowered by the slack, as is, raised.
     below: Array
     outside: Array  # (k,)
-    magnitudes: Array  # (3, k), of the values other than 0: all, the far smaller, the far larger
+    magnitudes: Array  # (3, k): the sums of 1, log|x| and its square, over the values other than 0
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
@@ -84,26 +74,22 @@ class Histograms:
     below: Array  # (k, N_BINS): the share up to each cut, and in all. The rest is empty
     outside: Array  # (k,) the share that is expected outside
     slack: Array  # (k,) how far values may move without it counting
-    typical: Array  # (k,) the median magnitude of the values other than 0
-    magnitudes: Array  # shares, as in `Tally`
-    size: Size
+    magnitudes: Array  # as in `Tally`, over the weight
+    n_effective: float
 
     @classmethod
     def of(
         cls,
         reading: Reading,
-        size: Size,
+        n_effective: float,
         slack: Array | float = 0.0,
         cuts: Array | None = None,
     ) -> Self:
         cuts = _cuts(reading.values) if cuts is None else cuts
         zeros, weight = np.zeros(len(cuts)), reading.w.sum()
         below = _weight_below(reading, cuts[None])[0] / weight
-        ordered = np.sort(_magnitudes(reading.values).T)
-        typical = ordered[np.arange(len(cuts)), np.count_nonzero(ordered > 0, axis=1) // 2]
-        magnitudes = _weight_by_magnitude(reading, typical) / weight
-        outside = zeros + reading.outside / weight
-        return cls(cuts, below, outside, zeros + slack, typical, magnitudes, size)
+        outside, magnitudes = zeros + reading.outside / weight, _magnitudes(reading) / weight
+        return cls(cuts, below, outside, zeros + slack, magnitudes, n_effective)
 
     def __len__(self) -> int:
         return len(self.cuts)
@@ -115,7 +101,7 @@ class Histograms:
         return Tally(
             np.broadcast_to(below, (3, *self.below.shape)),
             np.zeros(len(self)) + reading.outside,
-            _weight_by_magnitude(reading, self.typical),
+            _magnitudes(reading),
         )
 
     def psi(self, tally: Tally, weight: float) -> Array:
@@ -131,15 +117,15 @@ class Histograms:
         psi: Array = ((new - old) * np.log(new / old)).sum(axis=1)
         return psi
 
-    def drifted(self, tally: Tally, weight: float, size: Size, n_series: int) -> Array:
+    def drifted(self, tally: Tally, weight: float, n_effective: float, n_series: int) -> Array:
         """By series. `n_series` counts all that share the allowance of false alarms.
 
         A quarter of it each goes to the tails of the bins (shifts and empty cells), to runs of
         inner bins (spread and single levels), to rows outside, and to a change of scale.
         """
-        level, n = FALSE_ALARMS / 4 / n_series, size.n_for_extremes
+        level, n = FALSE_ALARMS / 4 / n_series, n_effective
         drifted: Array = (
-            self._is_moved(tally, weight, size.n, level)
+            self._is_moved(tally, weight, n, level)
             | self._is_outside(tally.outside / weight, n, level)
             | self._is_rescaled(tally.magnitudes / weight, n, level)
         )
@@ -151,7 +137,7 @@ class Histograms:
         )
         expected = old[:, _ENDS] - old[:, _STARTS]
         least, most = lowered[:, _ENDS] - raised[:, _STARTS], raised[:, _ENDS] - lowered[:, _STARTS]
-        evidence = _evidence(expected, self.size.n, np.clip(expected, least, most), n)
+        evidence = _evidence(expected, self.n_effective, np.clip(expected, least, most), n)
         tails, runs = evidence[:, :N_BINS], evidence[:, N_BINS:]
         is_significant = _is_significant(tails, level) | _is_significant(runs, level)
         found: Array = is_significant & (self.psi(tally, weight) >= LEAST_PSI)
@@ -159,28 +145,29 @@ class Histograms:
 
     def _is_outside(self, share: Array, n: float, level: float) -> Array:
         """Training has few such rows or none, so this takes Chernoff's bound, not the normal."""
-        evidence = _evidence(self.outside, self.size.n_for_extremes, share, n)
+        evidence = _evidence(self.outside, self.n_effective, share, n)
         found: Array = (evidence > -math.log(level)) & (share >= self.outside + LEAST_OUTSIDE)
         return found
 
     def _is_rescaled(self, magnitudes: Array, n: float, level: float) -> Array:
-        """Zeros are zeros in any unit, and would dilute what the other values show."""
-        old, new = self.magnitudes[1:] / self.magnitudes[0], magnitudes[1:] / magnitudes[0]
-        n_old = self.size.n_for_extremes * self.magnitudes[0]
-        evidence = _evidence(old, n_old, new, n * magnitudes[0])
-        is_far = (evidence > -math.log(level)) & (new >= old + LEAST_FAR)
-        found: Array = is_far.any(axis=0) & (self.slack == 0)
+        """A t-test of the logarithms. Zeros are zeros in any unit, and would dilute the rest."""
+        from scipy.special import stdtrit
+
+        n_old, n_new = self.n_effective * self.magnitudes[0], n * magnitudes[0]
+        mean, square = self.magnitudes[1:] / self.magnitudes[0]
+        shift = np.abs(magnitudes[1] / magnitudes[0] - mean)
+        # At least 1, for a column whose rare values training happened not to see.
+        variance = np.maximum((square - mean**2) * n_old / (n_old - 1), 1)
+        needed = -stdtrit(n_old - 1, level / 2) * np.sqrt(variance * (1 / n_old + 1 / n_new))
+        found: Array = (shift > np.maximum(needed, math.log(LEAST_FACTOR))) & (self.slack == 0)
         return found
 
 
-def _magnitudes(values: Array) -> Array:
-    return np.where(values == 0, np.nan, np.abs(values))
-
-
-def _weight_by_magnitude(reading: Reading, typical: Array) -> Array:
-    sizes = _magnitudes(reading.values)
-    masks = sizes > 0, sizes < typical / _FAR, sizes > typical * _FAR
-    return np.stack([reading.w @ mask for mask in masks])
+def _magnitudes(reading: Reading) -> Array:
+    logs = np.log(np.abs(reading.values))
+    is_counted = np.isfinite(logs)
+    logs[~is_counted] = 0
+    return np.stack([reading.w @ each for each in (is_counted, logs, logs**2)])
 
 
 def _cuts(values: Array) -> Array:
@@ -215,7 +202,7 @@ def _weight_below(reading: Reading, cuts: Array) -> Array:
     return below
 
 
-def _evidence(old: Array, n_old: Array | float, new: Array, n_new: Array | float) -> Array:
+def _evidence(old: Array, n_old: float, new: Array, n_new: float) -> Array:
     """The log likelihood ratio for two shares against one: half the G statistic."""
     common = (n_old * old + n_new * new) / (n_old + n_new)
     evidence: Array = n_old * _divergence(old, common) + n_new * _divergence(new, common)

@@ -37,8 +37,8 @@ def assemble(fitted: Fitted, started: float) -> Model:
     data, solution, search, encoder = fitted.data, fitted.solution, fitted.search, fitted.encoder
     sums, metrics, drawn = _measured(fitted, data.rows, solution.fitted or fitted.scores)
     risk, baseline, statistics = risk_of(sums), baseline_risk(fitted, sums), _statistics(fitted)
-    validation, variance = search and validation_of(fitted, search, baseline), _sensitivity(fitted)
-    seen = data.overview
+    validation = validation_of(fitted, search, baseline) if search else None
+    seen, variance = data.overview, _sensitivity(fitted)
     if search and validation:
         validation.by_target = errors_by_target(fitted, search, validation.baseline)
     record = FitRecord(
