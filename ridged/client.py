@@ -124,7 +124,7 @@ class Client(Connection):
         return dict(self.call("GET", model_path(model, "effects")))
 
     def coefficients(self, model: str) -> Reply:
-        """All that is needed to evaluate the model elsewhere; for direct ridge, `std_errors` too."""
+        """All that is needed to evaluate the model elsewhere, and any `std_errors`."""
         return dict(self.call("GET", model_path(model, "coefficients")))
 
     def onnx(self, model: str) -> bytes:

@@ -1,25 +1,52 @@
 """`ridged promote`, `rollback`, `history` and `unalias`: releasing versions through aliases."""
 
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from app.cli.client import AsJson, ModelRef, Url, connected
-from app.cli.terminal import print_json, print_table, say
+from app.cli.comparing import evaluate_options, print_comparison, uploading
+from app.cli.terminal import ExitCode, fail, print_json, print_table, say
+from ridged import Worse
 from ridged.connection import DEFAULT_URL
 
 AliasRef = Annotated[str, typer.Argument(help="Such as houses@prod.", metavar="NAME@ALIAS")]
+Check = Annotated[
+    Path | None,
+    typer.Option(
+        help="A table with true values. Refuse a version that does worse on it than the alias's.",
+        metavar="FILE",
+        exists=True,
+        dir_okay=False,
+        allow_dash=True,
+    ),
+]
 
 
+@evaluate_options
 def promote(
     model: ModelRef,
     alias: Annotated[str, typer.Argument(help="The alias to point at it.")] = "prod",
+    check: Check = None,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
+    **options: Any,
 ) -> None:
     """Point an alias at a version, at once in every process."""
+    if (fields := evaluate_options.fields(options)) and check is None:
+        raise typer.BadParameter("The options for reading a file need --check FILE.")
     with connected(url) as client:
-        _print_move(client.promote(model, alias), as_json)
+        try:
+            with uploading(check) if check else nullcontext() as table:
+                move = client.promote(model, alias, check=table, **fields)
+        except Worse as refusal:
+            (print_json if as_json else print_comparison)(refusal.comparison)
+            fail(refusal.detail, ExitCode.CHECK_FAILED)
+    if check and not as_json:
+        print_comparison(move["comparison"])
+    _print_move(move, as_json)
 
 
 def rollback(ref: AliasRef, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:

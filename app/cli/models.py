@@ -61,7 +61,10 @@ def _print_summary(reply: dict[str, Any], report: str) -> None:
     record = FitRecord.model_validate(reply)
     judged = verdict(record)
     say(reply["model"], "bold")
-    say(f"{describe.description(record)}.\n")
+    say(f"{describe.description(record)}.")
+    if record.tags:
+        say(", ".join(f"{name}={value}" for name, value in record.tags.items()), "dim")
+    say()
     say(f"{judged.headline}.", STYLES[judged.grade])
     say(judged.explanation)
     if risks := describe.risks(record):

@@ -78,7 +78,9 @@ def _field(name: str, value: str | bool | list[str], schema: Schema) -> Any:
     if not isinstance(value, list):
         return value
     if "object" in _types(schema):
-        pairs = [item.rsplit("=", 1) for item in value if "=" in item and not item.startswith("{")]
+        # A column's name may hold a `=`, and so may a tag's value.
+        split = str.split if name == "tags" else str.rsplit
+        pairs = [split(item, "=", 1) for item in value if "=" in item and not item.startswith("{")]
         if len(pairs) == len(value):
             return dict(pairs)
         if pairs:

@@ -15,7 +15,7 @@ import typer
 from app.cli.client import AsJson, ModelRef, Url, connected
 from app.cli.options import SchemaOptions
 from app.cli.progress import TABLE_FILE, progress_bar
-from app.cli.terminal import ExitCode, fail, print_table, remarks, results, say, warn
+from app.cli.terminal import print_table, remarks, results, save, say, warn
 from app.model.outputs import OutputOptions
 from app.tables.options import ReadOptions
 from ridged.connection import DEFAULT_URL
@@ -67,7 +67,7 @@ def predict(
     ):
         bar.close()
         if output:
-            _save(response, output)
+            save(response.iter_bytes(), output)
         elif results.is_terminal:
             _preview(response, n_kept=len(keep or []))
         else:
@@ -76,20 +76,6 @@ def predict(
     if risk := response.headers.get("ridged-empirical-risk"):
         say(f"Risk on the rows with true values: {float(risk):.6g}", console=remarks)
     warn(each["message"] for each in json.loads(response.headers.get("ridged-warnings", "[]")))
-
-
-def _save(response: httpx.Response, output: Path) -> None:
-    """Written aside and renamed, so that a broken transfer leaves an earlier file whole."""
-    partial = output.with_name(f".{output.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(response.iter_bytes())
-        partial.replace(output)
-    except OSError as error:
-        fail(f"Cannot write {output}: {error.strerror}.", ExitCode.FAILED)
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def _preview(response: httpx.Response, n_kept: int) -> None:

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
@@ -26,6 +28,7 @@ class ExitCode(IntEnum):
     CONFLICT = 5
     DENIED = 6
     UNAVAILABLE = 7
+    CHECK_FAILED = 8
     CANCELLED = 130
 
 
@@ -46,6 +49,20 @@ def warn(messages: Iterable[str]) -> None:
 def fail(message: str, code: ExitCode) -> NoReturn:
     say(f"error: {message}", "red", remarks)
     raise typer.Exit(code)
+
+
+def save(chunks: Iterable[bytes], output: Path) -> None:
+    """Written aside and renamed, so that a broken transfer leaves an earlier file whole."""
+    partial = output.parent / f".{output.name}.partial"
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+        partial.replace(output)
+    except OSError as error:
+        fail(f"Cannot write {output}: {error.strerror}.", ExitCode.FAILED)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
 
 
 def print_json(reply: Any) -> None:

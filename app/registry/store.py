@@ -169,7 +169,7 @@ class Registry:
     def set_alias(
         self, name: str, alias: str, number: int, expected: int | None = None
     ) -> int | None:
-        """Point `alias` at a version that loads. Returns its last, which must be any `expected`."""
+        """Point `alias` at a version that loads, if it points at `expected`. Returns its last."""
         checked_name(alias)
         self.load(self.resolve(Ref(name, number)))
         with self._locked(name) as entry:
