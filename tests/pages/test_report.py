@@ -234,6 +234,7 @@ def test_models_of_format_1_have_their_pages_without_its_false_figures(start_ser
         assert_sound(client, entry["name"])
     report = report_of(client, {"model": "ridge"})
     assert "Learning curve" not in titles(report)
+    assert "Column effects" not in titles(report_of(client, {"model": "targets"}))
     assert "Training" not in [label.text for label in report.select(".legend li")]
     assert re.search(r'"bedrooms": \d,', report.find(id="curl").text)
 

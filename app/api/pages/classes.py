@@ -10,7 +10,8 @@ from app.model.describe import MAX_CLASSES_SHOWN
 from app.model.record import Calibration, Diagnostics, FitRecord, Label, Residuals
 from app.tables.parsing.cells import level_text
 
-MAX_NAMED_COLUMNS = 4  # More classes are numbered, and have percentages alone.
+# Past either, the columns are numbered and hold percentages alone. Two classes always have names.
+MAX_NAMED_COLUMNS, LONGEST_NAME = 4, 12
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ class Classes:
     auc: float | None
 
     @property
-    def are_many(self) -> bool:
-        return len(self.rows) > MAX_NAMED_COLUMNS
+    def is_numbered(self) -> bool:
+        is_wordy = any(len(row.label) > LONGEST_NAME for row in self.rows)
+        return len(self.rows) > (2 if is_wordy else MAX_NAMED_COLUMNS)
 
 
 def classes_of(record: FitRecord) -> Classes | None:

@@ -22,6 +22,7 @@ STRAIGHT = 0.8  # the share of a curve's ups and downs that must go one way
 @dataclass(frozen=True)
 class Level:
     name: str
+    raised: str  # the class, among many
     figure: str
     start: float  # of its bar, from 0 to 1
     end: float
@@ -157,9 +158,9 @@ def _bars(outcome: Outcome, column: ColumnEffect, values: Array, span: float) ->
         value, k = column.values[row], raised[row]
         name = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
         name = f"“{name}”" if is_text else "(empty)" if name is None else str(name)
-        if len(outcome.outputs) > 1:
-            name += f" → {outcome.classes[k]}"
-        return Level(name, outcome.written(values[row, k]), start, start + changes[row] / width)
+        label = outcome.classes[k] if len(outcome.outputs) > 1 else ""
+        figure = outcome.written(values[row, k])
+        return Level(name, label, figure, start, start + changes[row] / width)
 
     caption = "The prediction at each level."
     if is_text:

@@ -35,6 +35,8 @@ class Contest:
 def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
     record, diagnostics = stored.model.record, diagnostics_of(stored.model)
     effects = effect_cards(stored.model)
+    # Release 0.1 let the target with the largest unit decide each column's share.
+    is_pooled = len(record.targets) > 1 and not (record.metrics and record.metrics.by_target)
     return page(
         "report.html",
         version=stored.version,
@@ -46,7 +48,7 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
         target_verdicts=list(islice(target_verdicts(record).items(), MAX_TARGETS_SHOWN)),
         contests=list(_contests(record)),
         refit=refit_query(stored),
-        shares=describe.effects(record, MAX_SHARES),
+        shares=[] if is_pooled else describe.effects(record, MAX_SHARES),
         effects=effects,
         directions={
             card.column: card.direction

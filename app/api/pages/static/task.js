@@ -11,7 +11,11 @@ export class Task {
     [this.working, this.stage, this.problem, this.submit] = ["working", "stage", "problem", "submit"].map(part);
     this.bar = form.querySelector("progress");
     this.cancel = part("cancel");
-    this.cancel.addEventListener("click", () => this.#running?.abort());
+    this.cancel.addEventListener("click", () => this.stop());
+  }
+
+  stop() {
+    this.#running?.abort();
   }
 
   show(stage, share) {
@@ -29,10 +33,10 @@ export class Task {
     this.problem.hidden = !message;
   }
 
-  // Runs `work(signal)` in place of any that is under way, and resolves to whether it succeeded.
+  // Runs `work(signal)` in place of any that is under way.
   // Work that the user asked for takes the focus along: to Cancel, and then to what went wrong.
   async run(work, { isAskedFor = true } = {}) {
-    this.#running?.abort();
+    this.stop();
     const running = (this.#running = new AbortController());
     this.show("working");
     this.working.hidden = false;
@@ -41,7 +45,7 @@ export class Task {
       this.cancel.focus({ preventScroll: true });
     }
     const error = await work(running.signal).then(() => null, (thrown) => thrown);
-    if (running !== this.#running) return false;
+    if (running !== this.#running) return;
     this.#running = null;
     this.tell(error?.message);
     if (this.working.contains(document.activeElement)) {
@@ -53,7 +57,6 @@ export class Task {
       this.form.elements.file.focus();
       this.form.dispatchEvent(new Event("filechanged"));
     }
-    return !error;
   }
 }
 
@@ -62,7 +65,10 @@ export function onTable(form, answer) {
   const task = new Task(form);
   const result = form.querySelector(".result");
   const reading = [...form.querySelectorAll(".reading [name]")];
-  form.addEventListener("input", () => replace(result));
+  form.addEventListener("input", () => {
+    task.stop(); // Its answer would be to another question.
+    replace(result);
+  });
   form.elements.file.addEventListener("change", () => {
     for (const control of reading) control.value = ""; // They were meant for the last file.
     task.tell(null);
