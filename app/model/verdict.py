@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from math import isclose, sqrt
 from typing import Literal
 
-from app.model.describe import MEASURES, count, loss_of, number
+from app.model.describe import MEASURES, loss_of, number
 from app.model.record import FitRecord, Metrics, TargetErrors, TargetMetrics, Validation
+from app.tables.parsing.cells import counted
 
 Grade = Literal["good", "fair", "poor", "unknown"]
 
@@ -122,7 +123,7 @@ def _of_a_number(
     if (rest := errors.trimmed) is None:
         return _ranked(rank, rival, explanation, error)
     explanation += (
-        f" Its worst {rest.n_left_out:,} of {count(rest.n_samples, 'row')} held "
+        f" Its worst {rest.n_left_out:,} of {counted(rest.n_samples, 'row')} held "
         f"{min(rest.share, 0.99):.0%} of the {MEASURES[loss]}, and took the root mean square "
         f"error to {number(metrics.rmse)}. Check the most extreme rows for mistakes."
     )
@@ -148,7 +149,7 @@ def _of_targets(record: FitRecord, validation: Validation) -> Verdict:
         if name in shown
     )
     if n_more := len(each) - len(shown):
-        explanation += f" The record has the {count(n_more, 'other target')}."
+        explanation += f" The record has the {counted(n_more, 'other target')}."
     error = f"{n_better:,} of {len(each):,} targets beat {rival}"
     if not n_better:
         return Verdict(

@@ -200,15 +200,15 @@ def test_a_job_outlasts_an_outage_and_a_reload_and_can_be_cancelled(page, client
     assert "job=" not in page.url
 
 
-def test_a_reply_that_is_lost_adds_no_second_version(page, client):
-    def lose_the_reply(route):
+def test_a_broken_upload_is_sent_again_under_the_same_key(page, client):
+    def break_the_first(route):
         keys.append(route.request.headers["idempotency-key"])
         route.abort() if len(keys) == 1 else route.continue_()
 
     keys = []
     choose(page, HOUSES)
     page.get_by_label("Model name").fill("pages-retried")
-    page.route("/fit", lose_the_reply)
+    page.route("/fit", break_the_first)
     fit_with_ridge(page, "pages-retried:1")
     assert len(keys) == 2
     assert keys[0] == keys[1]

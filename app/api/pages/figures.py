@@ -6,8 +6,9 @@ A version keeps the diagnostics that it was stored with, so each is checked befo
 from collections.abc import Iterator, Sequence
 
 from app.api.pages.plot import Axis, Plot, Series
-from app.model.describe import MEASURES, count, loss_of, number
+from app.model.describe import MEASURES, loss_of, number
 from app.model.record import AlphaCurve, Diagnostics, FitRecord, LearningCurve, Residuals, Spectrum
+from app.tables.parsing.cells import counted
 
 
 def residual_plots(record: FitRecord, diagnostics: Diagnostics) -> Iterator[Plot]:
@@ -102,7 +103,7 @@ def _risk_against_alpha(curve: AlphaCurve, record: FitRecord) -> Plot:
 def _learning_curve(curve: LearningCurve, n_scored: int, record: FitRecord) -> Plot:
     return Plot(
         "Learning curve",
-        f"Fitted on more and more rows, and always checked on the same {count(n_scored, 'other')}. "
+        f"Fitted on more and more rows, and always checked on the same {counted(n_scored, 'other')}. "
         "If it is still falling at the right edge, more rows would help.",
         Axis.around("Training rows", curve.n_samples, log=True, whole=True),
         Axis.around(_risk_title(record), curve.validation_risk, [0]),

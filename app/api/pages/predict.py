@@ -8,11 +8,11 @@ from starlette.responses import Response
 
 from app.api.pages.example import example_row
 from app.api.pages.render import page
-from app.model.describe import count, description
+from app.model.describe import description
 from app.model.model import Model
 from app.model.outputs import OutputOptions, applicable
 from app.registry.store import StoredModel
-from app.tables.parsing.cells import TRUTH, key_of, level_key, level_text
+from app.tables.parsing.cells import TRUTH, counted, key_of, level_key, level_text
 from app.training.data.example import MAX_COLUMNS
 
 MAX_CHOICES = 500  # of a list. A level among more is typed
@@ -31,7 +31,7 @@ class Field:
 def predict_page(stored: StoredModel, threshold: float) -> Response:
     model, classes = stored.model, stored.model.targets.classes
     names, has_intervals = list(model.encoder.kinds), bool(model.intervals) and not classes
-    needed = f"the model's {count(len(names), 'column')}"
+    needed = f"the model's {counted(len(names), 'column')}"
     if 0 < len(names) <= MAX_COLUMNS_NAMED:
         needed += f": {', '.join(names)}"
     is_binary = classes and len(classes) == 2 and model.has_probabilities

@@ -10,6 +10,7 @@ from starlette.types import Scope
 
 from app.api.pages.controls import controls, label_of, worded
 from app.model import describe
+from app.tables.parsing.cells import counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -51,7 +52,7 @@ def _templates() -> "Environment":
     )
     environment.filters |= {
         "number": describe.number,
-        "count": describe.count,
+        "count": counted,
         "percent": "{:.1%}".format,
         "worded": worded,
     }
