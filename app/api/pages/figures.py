@@ -103,8 +103,8 @@ def _risk_against_alpha(curve: AlphaCurve, record: FitRecord) -> Plot:
 def _learning_curve(curve: LearningCurve, n_scored: int, record: FitRecord) -> Plot:
     return Plot(
         "Learning curve",
-        f"Fitted on more and more rows, and always checked on the same {counted(n_scored, 'other')}. "
-        "If it is still falling at the right edge, more rows would help.",
+        "Fitted on more and more rows, and always checked on the same "
+        f"{counted(n_scored, 'other')}. If it still falls at the right edge, more rows would help.",
         Axis.around("Training rows", curve.n_samples, log=True, whole=True),
         Axis.around(_risk_title(record), curve.validation_risk, [0]),
         [Series("", curve.n_samples, curve.validation_risk, "line")],
