@@ -20,7 +20,7 @@ def hot_loops(_name: str) -> Iterator[Figure]:
     from app.learning.data.sweep import each, slices
 
     def rate(amount: float, work: Any) -> float:
-        return amount / measure.best_time(work)[0] / 1e9
+        return amount / measure.median_time(work)[0] / 1e9
 
     A = np.random.default_rng(0).random((3000, 3000))
     double, B = rate(2 * 3000**3, lambda: A @ A), A.astype(np.float32)
@@ -34,7 +34,7 @@ def hot_loops(_name: str) -> Iterator[Figure]:
         f"GEMM {double:.0f} GFLOP/s, in float32 {single:.0f}; reads {memory:.0f} GB/s; "
         f"{exps:.1f} G exponentials/s",
     )
-    seconds = measure.best_time(lambda: our_fit(X, y, FIXED))[0]
+    seconds = measure.median_time(lambda: our_fit(X, y, FIXED))[0]
     share = (X.size * 100 / double + 2 * X.nbytes / memory) / 1e9 / seconds
     yield Figure(
         "Ridge, 1M × 100",

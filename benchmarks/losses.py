@@ -53,7 +53,7 @@ def our_cost(loss: str, n: int, options: dict[str, Any]) -> tuple[Cost, Array]:
         given = Dataset(Table.from_matrix(X), Table.from_matrix(y[:, None]), None)
         return train([HeldPart(given)], FitOptions(loss=loss, **options), Monitor(8 << 30))
 
-    seconds, model = measure.best_time(fit)
+    seconds, model = measure.median_time(fit)
     risk = error(loss, lambda new: model.link(model.predict(Table.from_matrix(new)).scores)[:, -1])
     return Cost(seconds, error=risk), np.ravel(model.record.coefficients or [])
 
@@ -101,7 +101,7 @@ def quickest(loss: str, n: int, optimum: Array | None) -> tuple[str, Cost]:
                 break
     name = min(found, key=lambda name: found[name][0])
     first, peer = found[name]
-    seconds = min(first, measure.best_time(partial(peer.fit, X, y))[0])
+    seconds = min(first, measure.median_time(partial(peer.fit, X, y))[0])
     is_classifier = hasattr(peer, "predict_proba")
     means_of = (lambda new: peer.predict_proba(new)[:, 1]) if is_classifier else peer.predict
     return name, Cost(seconds, error=error(loss, means_of))

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from benchmarks.measure import Median
+
+UNITS = [("s", 1), ("ms", 1e-3), ("µs", 1e-6)]
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -38,11 +42,17 @@ class Figure:
 Job = Callable[[str], Iterable[Comparison | Figure]]
 
 
+def two_digits(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,.12g}"
+
+
 def duration(seconds: float) -> str:
-    for unit, size in (("s", 1), ("ms", 1e-3)):
-        if seconds >= size:
-            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
-    return f"{seconds * 1e6:.0f} µs"
+    """With its range, if it is the median of several."""
+    unit, size = next((pair for pair in UNITS if seconds >= pair[1]), UNITS[-1])
+    shown = f"{two_digits(seconds / size)} {unit}"
+    if isinstance(seconds, Median) and seconds.low < seconds.high:
+        return f"{shown} ({two_digits(seconds.low / size)}–{two_digits(seconds.high / size)})"
+    return shown
 
 
 def megabytes(n_bytes: float) -> str:
@@ -54,12 +64,12 @@ def print_tables(rows: list[Comparison | Figure]) -> None:
     if comparisons:
         print("\n| Work | Peer | ridged | Peer's | Ratio | Target | Peak MB | Test error |")
         print("|---|---|--:|--:|--:|--:|--:|--:|")
-    for row in sorted(comparisons, key=lambda row: -row.ratio):
+    for row in comparisons:
         ours, peer = row.ours, row.peer
         memory = " / ".join(megabytes(c.memory) for c in (ours, peer) if c.memory is not None)
         error = " / ".join(f"{c.error:.4g}" for c in (ours, peer) if c.error is not None)
         target = f"{row.target:.2g}x" + " **missed**" * (row.ratio < row.target)
-        times = f"{duration(ours.seconds)} | {duration(peer.seconds)} | {row.ratio:.2f}x"
+        times = f"{duration(ours.seconds)} | {duration(peer.seconds)} | {two_digits(row.ratio)}x"
         print(f"| {row.work} | {row.peer_name} | {times} | {target} | {memory} | {error} |")
     figures = [row for row in rows if isinstance(row, Figure)]
     if figures:

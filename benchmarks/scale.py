@@ -72,7 +72,7 @@ def pandas_fit(paths: list[Path]) -> Cost:
         y = table.pop("y")
         Ridge().fit(table, y)
 
-    return Cost(measure.best_time(fit)[0], measure.peak([os.getpid()]))
+    return Cost(measure.median_time(fit)[0], measure.peak([os.getpid()]))
 
 
 def streaming(name: str) -> Iterator[Comparison | Figure]:

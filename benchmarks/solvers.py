@@ -265,7 +265,7 @@ def cost(name: str, ours: bool) -> Cost:
     process = [os.getpid()]
     measure.reset_peak(process)
     before = measure.resident(process)
-    seconds, result = measure.best_time(work)
+    seconds, result = measure.median_time(work)
     memory = measure.peak(process) - before
     predictions = result if case.times_predict else result(new)
     return Cost(seconds, memory, float(np.sqrt(np.mean(np.square(predictions - truth)))))

@@ -48,6 +48,8 @@ def sweep(
 
     With `threads=1`, BLAS keeps its own threads: better when a part is a large matrix.
     """
+    if len(items) == 1:
+        return step(items[0])
     threads = 1 if _thread.sweeping else min(threads or available_cores(), len(items))
     failed = threading.Event()
     float_errors = np.geterr()

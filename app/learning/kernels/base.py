@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -48,6 +48,16 @@ class Kernel(ABC):
 
     def __call__(self, A: Array, B: Array) -> Array:
         return self.pair(self.left(A), self.right(B))
+
+
+LISTED: dict[str, type[Kernel]] = {}
+K = TypeVar("K", bound=type[Kernel])
+
+
+def listed(kernel: K) -> K:
+    """Lets a request name the kernel."""
+    LISTED[kernel.name] = kernel
+    return kernel
 
 
 def exp2_neg(times: Array) -> Array:

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.kernels.base import LOG2_E, MAX_EXPONENT
-from app.learning.kernels.stationary import Pullback, Radial
+from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, listed
+from app.learning.kernels.stationary import Pullback, Radial, shares_of
 
 KINK = 1e-4  # rows nearer than this coincide, and Matérn ½ has no slope there
 # Row k: the coefficients of the polynomial p for which p(s)·exp(−s) is Matérn's ν = k + ½.
@@ -26,34 +26,37 @@ class _MaternForm(Radial):
         """The coefficients of p, lowest first."""
 
     def profile(self, squared: Array) -> Array:
-        s = np.sqrt(squared, out=squared)
+        s = _bounded_root(squared)
         if len(self.polynomial) == 1:
-            return _decayed(s, out=s)
+            return np.exp(np.negative(s, out=s), out=s)
         values = _horner(self.polynomial, s)
-        values *= _decayed(s, out=s)
+        values /= np.exp(s, out=s)
         return values
 
     def with_slope(self, squared: Array) -> tuple[Array, Pullback]:
-        s = np.sqrt(squared, out=squared)
-        decay, p = _decayed(s), [*self.polynomial, 0.0]
-        K = _horner(p[: max(len(p) - 1, 2)], s)
-        K *= decay
+        """The kernel and its slope are both sums of sᵏ·exp(−s), which one product each adds up."""
+        s, p = _bounded_root(squared).ravel(), np.array(self.polynomial, squared.dtype)
+        powers = np.empty((len(p), len(s)), s.dtype)
+        np.exp(np.negative(s, out=powers[0]), out=powers[0])
+        for k in range(1, len(p)):
+            np.multiply(powers[k - 1], s, out=powers[k])
 
         def pullback(M: Array) -> tuple[Array, Array]:
             """The slope in s² is (p′ − p)·exp(−s)/2s."""
-            M *= decay
-            by_shape = self._shape_gradient(M, s)
-            halves = [((k + 1) * p[k + 1] - p[k]) / 2 for k in range(len(p) - 1)]
-            M *= _horner(halves if len(halves) > 1 else [*halves, 0.0], s)
+            halves = (np.append(p[1:] * range(1, len(p)), 0) - p) / 2
+            pulls = halves.astype(s.dtype) @ powers
             s[s < KINK] = np.inf
-            return np.divide(M, s, out=M), by_shape
+            pulls /= s
+            pulls *= M.ravel()
+            return pulls.reshape(M.shape), self._shape_gradient(powers, M.ravel())
 
-        return K, pullback
+        return (p @ powers).reshape(squared.shape), pullback
 
-    def _shape_gradient(self, decayed: Array, s: Array) -> Array:
+    def _shape_gradient(self, powers: Array, M: Array) -> Array:
         return np.empty(0)
 
 
+@listed
 @dataclass(frozen=True)
 class Matern(_MaternForm):
     """exp(−s) times 1, 1 + s or 1 + s + s²/3 for ν = ½, 1½, 2½, with s = 2√(ν·r²)"""
@@ -94,15 +97,10 @@ class MaternBlend(_MaternForm):
         return logits
 
     def with_shape(self, shape: Array) -> Self:
-        odds = np.exp(shape - shape.max())
-        return replace(self, shares=odds / odds.sum())
+        return replace(self, shares=shares_of(shape))
 
-    def _shape_gradient(self, decayed: Array, s: Array) -> Array:
-        term, by_power = decayed.copy(), []
-        for _ in self.polynomial[1:]:
-            by_power.append(np.vdot(term, s))
-            term *= s
-        by_share = MATERN_POLYNOMIALS[:, 1:] @ by_power
+    def _shape_gradient(self, powers: Array, M: Array) -> Array:
+        by_share = MATERN_POLYNOMIALS[:, 1:] @ (powers[1:] @ M)
         gradient: Array = self.shares * (by_share - self.shares @ by_share)
         return gradient
 
@@ -117,11 +115,9 @@ def _horner(coefficients: list[float], s: Array) -> Array:
     return values
 
 
-def _decayed(s: Array, out: Array | None = None) -> Array:
-    """exp(−s), kept from turning subnormal."""
-    exponent: Array = np.negative(s, out=out)
-    least = -MAX_EXPONENT[s.itemsize] / LOG2_E
-    if exponent.min() < least:
-        exponent.clip(least, out=exponent)
-    np.exp(exponent, out=exponent)
-    return exponent
+def _bounded_root(squared: Array) -> Array:
+    """s, in place, and short enough that exp(−s) does not turn subnormal."""
+    s, longest = np.sqrt(squared, out=squared), MAX_EXPONENT[squared.itemsize] / LOG2_E
+    if s.max() > longest:
+        np.minimum(s, longest, out=s)
+    return s

@@ -6,9 +6,10 @@ import numpy as np
 
 from app.errors import Invalid
 from app.learning.arrays import Array
-from app.learning.kernels.base import LOG2_E, Kernel, exp2_neg
+from app.learning.kernels.base import LOG2_E, Kernel, exp2_neg, listed
 
 
+@listed
 @dataclass(frozen=True)
 class Linear(Kernel):
     """x·z"""
@@ -20,6 +21,7 @@ class Linear(Kernel):
         return left @ right.T
 
 
+@listed
 @dataclass(frozen=True)
 class Polynomial(Kernel):
     """(γ·x·z + coef0)^degree"""
@@ -43,6 +45,7 @@ class Polynomial(Kernel):
         return power
 
 
+@listed
 @dataclass(frozen=True)
 class Chi2(Kernel):
     """exp(−γ·Σ (xⱼ−zⱼ)²/(xⱼ+zⱼ)), for histograms"""
@@ -73,6 +76,7 @@ class Chi2(Kernel):
         return exp2_neg(self.gamma * LOG2_E * distance)
 
 
+@listed
 @dataclass(frozen=True)
 class Precomputed(Kernel):
     """The user's own values: a row holds its kernel value with each row that was sent."""

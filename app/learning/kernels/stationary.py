@@ -9,9 +9,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, Kernel, exp2_neg
+from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, Kernel, exp2_neg, listed
 
-# From a symmetric M, which it overwrites, to Σ(M∘K)'s gradients in Z and in the kernel's shape.
+# From a symmetric M, which it may overwrite, to Σ(M∘K)'s gradients in Z and in the kernel's shape.
 Pullback = Callable[[Array], tuple[Array, Array]]
 
 
@@ -43,6 +43,7 @@ class Stationary(Kernel):
         """K among the rows Z, in Z's precision, and its pullback."""
 
 
+@listed
 @dataclass(frozen=True)
 class Laplacian(Stationary):
     """exp(−Σ γⱼ|xⱼ−zⱼ|)"""
@@ -86,7 +87,7 @@ class Radial(Stationary):
 
     @abstractmethod
     def with_slope(self, squared: Array) -> tuple[Array, Pullback]:
-        """The profile, and the map from M to M∘profile′ and to the gradient in the shape."""
+        """The profile; and from M, which it leaves, M∘profile′ and the shape's gradient."""
 
     def left(self, Z: Array) -> Array:
         Z = self._stretched(Z)
@@ -101,13 +102,15 @@ class Radial(Stationary):
 
     def with_gradient(self, Z: Array) -> tuple[Array, Pullback]:
         Z = Z - Z.mean(axis=0)
-        K, through_profile = self.with_slope(_squared_distances(self.left(Z), self.right(Z)))
+        left = self.left(Z)
+        K, through_profile = self.with_slope(_squared_distances(left, self.right(Z)))
 
         def pullback(M: Array) -> tuple[Array, Array]:
             pulls, by_shape = through_profile(M)
             np.fill_diagonal(pulls, 0)
-            by_row = pulls.sum(axis=1)[:, None] * Z - pulls @ Z
-            return by_row * (4 * self.gamma * self.stretch), by_shape
+            pulled = pulls @ left  # whose last column is 1
+            by_row = pulled[:, -1:] * left[:, :-2] - pulled[:, :-2]
+            return 4 * self._stretched(by_row), by_shape
 
         return K, pullback
 
@@ -116,6 +119,7 @@ class Radial(Stationary):
         return Z * factor
 
 
+@listed
 @dataclass(frozen=True)
 class Rbf(Radial):
     """exp(−r²)"""
@@ -141,7 +145,14 @@ class Rbf(Radial):
     def with_slope(self, squared: Array) -> tuple[Array, Pullback]:
         K = self.profile(squared)
         slope = K / -LOG2_E
-        return K, lambda M: (np.multiply(M, slope, out=M), np.empty(0))
+        return K, lambda M: (np.multiply(M, slope, out=slope), np.empty(0))
+
+
+def shares_of(logits: Array) -> Array:
+    """Positive, and of sum 1."""
+    odds = np.exp(logits - logits.max())
+    shares: Array = odds / odds.sum()
+    return shares
 
 
 def _squared_distances(left: Array, right: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.kernels.stationary import Pullback, Radial, Stationary
+from app.learning.kernels.stationary import Pullback, Radial, Stationary, shares_of
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,9 @@ class Sum(Stationary):
 
     def with_shape(self, shape: Array) -> Self:
         start, terms = len(self.terms), []
-        odds = np.exp(shape[:start] - shape[:start].max())
         for term in self.terms:
             terms.append(term.with_shape(shape[start : (start := start + len(term.shape))]))
-        return replace(self, terms=terms, weights=odds / odds.sum())
+        return replace(self, terms=terms, weights=shares_of(shape[: len(terms)]))
 
     def with_heaviest_term(self, shape: Array) -> Array:
         """That shape, with no weight on the other terms."""
@@ -60,18 +59,20 @@ class Sum(Stationary):
 
     def with_gradient(self, Z: Array) -> tuple[Array, Pullback]:
         parts = [term.with_gradient(Z[:, own]) for term, _, own in self._parts()]
-        values = np.stack([K.ravel() for K, _ in parts])
+        total = parts[0][0] * self._weights[0]
+        for (K, _), weight in zip(parts[1:], self._weights[1:], strict=True):
+            total += K * weight
 
         def pullback(M: Array) -> tuple[Array, Array]:
-            by_weight = values @ M.ravel()
+            by_weight = np.array([np.vdot(K, M) for K, _ in parts])
             by_z, by_shape = [], [self.weights * (by_weight - self.weights @ by_weight)]
             for (_, through_term), weight in zip(parts, self._weights, strict=True):
-                gradients = through_term(M * weight)
-                by_z.append(gradients[0])
-                by_shape.append(gradients[1])
+                gradients = through_term(M)
+                by_z.append(weight * gradients[0])
+                by_shape.append(weight * gradients[1])
             return np.hstack(by_z), np.concatenate(by_shape)
 
-        return (self.weights.astype(Z.dtype) @ values).reshape(len(Z), len(Z)), pullback
+        return total, pullback
 
     @cached_property
     def _weights(self) -> list[float]:

@@ -1,11 +1,12 @@
-"""The kernels that a request can name."""
+"""The kernels that a request can name: those in this package that are `listed`."""
 
-from app.learning.kernels.base import Kernel
-from app.learning.kernels.matern import Matern
-from app.learning.kernels.nonstationary import Chi2, Linear, Polynomial, Precomputed
-from app.learning.kernels.stationary import Laplacian, Rbf
+from importlib import import_module
+from pkgutil import iter_modules
 
-KERNELS: dict[str, type[Kernel]] = {
-    kernel.name: kernel
-    for kernel in (Linear, Polynomial, Rbf, Laplacian, Matern, Chi2, Precomputed)
-}
+from app.learning import kernels
+from app.learning.kernels.base import LISTED
+
+for module in iter_modules(kernels.__path__):
+    import_module(f"{kernels.__name__}.{module.name}")
+
+KERNELS = dict(sorted(LISTED.items()))

@@ -129,18 +129,6 @@ class Trial:
             trial = replace(self, alphas=self.best_alphas, held_out=held_out, sums=Sums(risk=risk))
         return trial.scores(kept, best)
 
-    def training_scores(self, kept: Rows) -> tuple[Rows, Array]:
-        """Some rows that the last fit learned from, and its scores for them: (n, A, outputs)."""
-        scores, rows, split = self.held_out[-1], kept, self.cv.splits[-1]
-        if self.cv.method == "loo":
-            solution = self.solver.solve(self.alphas, low_precision=True)
-            scores = solution.fitted or RowScores.by_function(
-                self.solver.problem, solution.function
-            )
-        elif not len(rows := kept.select(split.train)):
-            rows = self.candidate.problem.rows.select(split.train).sample(len(kept))
-        return rows, scores.of_block(rows).reshape(len(rows), len(self.alphas), -1)
-
     def beyond_the_edge(self) -> Array | None:
         """More alphas, on a side where the loss still falls at the end of the grid."""
         order = np.argsort(self.alphas[:, 0])
