@@ -35,6 +35,7 @@ from app.api.routes import (
 from app.api.state import ServerState
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
 from app.system.cores import available_cores
+from app.system.memory import keep_freed
 
 DESCRIPTION = (
     "Fits, stores and serves ridge and kernel-ridge models. What a request sets, it gets "
@@ -80,6 +81,7 @@ def create_app() -> RequestMiddleware:
     fast_routes = [route for route in routes if route.endpoint in FAST_ENDPOINTS]
     _stop_with_supervisor()
     sys.setswitchinterval(0.001)  # The longest that a busy thread keeps the event loop waiting.
+    keep_freed()
     gc.freeze()  # Full collections would otherwise walk every imported object, mid-request.
     gc.set_threshold(20_000)  # Requests free their own objects, so most collections find nothing.
     return RequestMiddleware(app, server, fast_routes)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO, Any, Generic, Protocol, TypeVar
 
 from app.model.outputs import OutputOptions
-from app.registry.store import Registry, StoredModel
+from app.registry.store import StoredModel
 from app.requests.payload import Payload
 from app.serving.memory import ReplyMemory
 from app.tables.io.parts import Part
@@ -67,8 +67,9 @@ def answer_in_worker(
 ) -> Answer:
     parsed = request.read(monitor)
     parsed.outputs.require_api_key(predicts_only)
-    stored = monitor.models.open(Registry(models_dir), parsed.ref)
-    monitor.hold(stored.nbytes, f"model {stored.version}")
+    stored = monitor.open_model(models_dir, parsed.ref)
+    if isinstance(parsed.rows, Dataset):
+        stored.model.work(parsed.rows.X.n_rows, parsed.outputs)  # Refuses a request past the limit.
     rows = ReplyMemory(stored.model, parsed.outputs, parsed.streams).book(parsed.rows, monitor)
     with reply.open("wb") as body:
         return request.answer(parsed, stored, rows, body)

@@ -100,13 +100,18 @@ def _columns(model: Model, options: OutputOptions, prediction: Prediction) -> di
     columns: dict[str, Any] = {}
     for output, values in prediction.outputs:
         if axes := output.axes(model, options):
-            names = ("_".join(map(str, [output.column, *labels])) for labels in product(*axes))
+            names = ("_".join(map(_spelled, [output.column, *labels])) for labels in product(*axes))
             columns |= zip(names, values.reshape(len(values), -1).T, strict=True)
         elif isinstance(values, list) and datatype_of(model.targets.classes or []) == "FP64":
             columns[output.column] = np.array(values, float)  # Also in a block of whole numbers.
         else:
             columns[output.column] = values
     return columns
+
+
+def _spelled(label: object) -> str:
+    """As a reply writes it in a cell."""
+    return str(label).lower() if isinstance(label, bool) else str(label)
 
 
 def _header(warnings: list[Notice]) -> str:

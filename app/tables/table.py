@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +23,7 @@ from app.tables.parsing.number_reader import PLAIN, NumberReader
 from app.tables.parsing.numbers import EXACT_INTEGERS, is_number
 from app.tables.parsing.plain_numbers import plain_numbers, read_plain_together
 from app.tables.parsing.type_inference import has_leading_zeros, kind_of
-from app.tables.stores import FrameStore, ListStore, MatrixStore, Store, side_by_side
-
-if TYPE_CHECKING:
-    import polars as pl
+from app.tables.stores import ListStore, MatrixStore, Store, side_by_side
 
 Reader = NumberReader | DateReader
 
@@ -81,11 +78,6 @@ class Table:
                 held[name] = cells.tolist()
         return cls(ListStore(held), list(held), range(n_rows), origin)
 
-    @classmethod
-    def from_frame(cls, frame: pl.DataFrame, origin: Origin) -> Table:
-        check_width(frame.width)
-        return cls(FrameStore(frame), frame.columns, range(frame.height), origin)
-
     @property
     def n_rows(self) -> int:
         return len(self.rows)
@@ -126,6 +118,10 @@ class Table:
             return columns
         said = [each.message for each in self.notices if each.code in _HEADER_NOTICES]
         return " ".join([columns, *said, "If the names are in another row, or none, set `header`."])
+
+    def place(self, row: int) -> str:
+        """Where a row stood in its file or body, for a message."""
+        return self.origin.place(int(self.rows[row]) + 1)
 
     def take(self, rows: Indices | slice) -> Table:
         kept = self.rows[rows] if isinstance(rows, slice) else self._row_array[rows]

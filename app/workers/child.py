@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 
 from app.errors import RidgedError, Unexpected, explain
-from app.system.memory import release_freed
+from app.system.memory import keep_freed, release_freed
 from app.workers.messages import LENGTH, Call, Deferred, Progress, Reply, frame
 from app.workers.monitor import BudgetedMonitor
 
@@ -35,6 +35,7 @@ def main() -> None:
     for module in PRELOADED:
         importlib.import_module(module)
     gc.freeze()
+    keep_freed()
     send(Reply())
     function = None
     while True:

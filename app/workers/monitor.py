@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import ClassVar
 
 from app.errors import TooLarge
 from app.registry.cache import LoadedModels
+from app.registry.store import Registry, StoredModel
 from app.system.monitor import Monitor
 from app.workers.budget import MemoryBudget
 from app.workers.messages import MemoryBusy, Outgrown, Progress
@@ -53,6 +55,12 @@ class BudgetedMonitor(Monitor):
         self.memory -= n_bytes
         self._held += n_bytes
         self.book(self._held)
+
+    def open_model(self, models_dir: Path, ref: str) -> StoredModel:
+        """The model that `ref` means now, with its memory booked."""
+        stored = self.models.open(Registry(models_dir), ref)
+        self.hold(stored.nbytes, f"model {stored.version}")
+        return stored
 
     def reserve(self, n_bytes: int) -> None:
         super().reserve(n_bytes)

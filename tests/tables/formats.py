@@ -12,7 +12,7 @@ import xlsxwriter
 from hypothesis import HealthCheck, Phase, settings
 
 from app.tables.encoding.encoder import Encoder
-from app.tables.io.formats import read_file
+from app.tables.io.formats import read_table, with_rows
 from app.tables.io.json_body import read_json
 from app.tables.options import ReadOptions
 from tests.support.fitting import records
@@ -80,6 +80,10 @@ FILES = {
         lambda columns: as_workbook(data=[list(columns), *zip(*columns.values(), strict=True)]),
     ),
 }
+
+
+def read_file(content, format, options):
+    return with_rows(read_table(content, format, options))
 
 
 def from_json(X):

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from app.errors import Invalid
 from app.registry.schema import CODEC
 from app.tables.encoding.targets import Targets
-from app.tables.io.formats import read_file
 from app.tables.options import ReadOptions
 from tests.tables.cell_disguises import DISGUISES, clean_table
 from tests.tables.formats import (
@@ -23,6 +22,7 @@ from tests.tables.formats import (
     from_csv,
     from_json,
     in_every_format,
+    read_file,
 )
 
 MANY = range(20, 50)

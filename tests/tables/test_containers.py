@@ -15,10 +15,19 @@ from numpy.testing import assert_array_equal
 
 from app.errors import Invalid, TooLarge, Unparsable, Unsupported
 from app.tables.io.columnar import read_parquet
-from app.tables.io.formats import format_of_filename, memory_needed, read_file
+from app.tables.io.formats import format_of_filename, memory_needed
 from app.tables.options import ReadOptions
 from tests.tables.file_disguises import WORKBOOKS, Sheet, as_ods, as_xls, zipped
-from tests.tables.formats import as_arrow, as_csv, as_parquet, codes, features, fit, from_csv
+from tests.tables.formats import (
+    as_arrow,
+    as_csv,
+    as_parquet,
+    codes,
+    features,
+    fit,
+    from_csv,
+    read_file,
+)
 
 COLUMNS = {"town": ["Łódź", "Łódź", "Brno", "Brno"], "x": [1.5, 2, 4, 7], "y": [3, 4, 9, 15]}
 CLEAN = from_csv(as_csv(COLUMNS))
@@ -188,3 +197,12 @@ def test_some_rows_of_a_parquet_file_with_a_repeated_name():
     assert_array_equal(table.numbers("x"), np.arange(1500, 3100))
     with pytest.raises(Invalid, match="repeats the name 'flag'"):
         fit(table)
+
+
+def test_a_damaged_file_with_a_type_that_polars_lacks_is_refused():
+    """The reader of such types aborts its process on a page that is damaged like this."""
+    wide = pa.array([Decimal(n) for n in range(40)], pa.decimal256(50, 2))
+    good = as_parquet({"a": [0.5] * 40, "wide": wide}, compression="none")
+    assert read_file(good, "parquet", ReadOptions()).n_rows == 40
+    with pytest.raises(Unparsable, match="damaged"):
+        read_file(good[:31] + b"\0" + good[32:], "parquet", ReadOptions())

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from app.errors import Invalid, TooLarge, Unparsable, Unsupported
-from app.tables.io.formats import format_of_filename, format_of_media_type, memory_needed, read_file
+from app.tables.io.formats import format_of_filename, format_of_media_type, memory_needed
 from app.tables.options import ReadOptions
 from tests.tables.formats import (
     FILES,
@@ -21,6 +21,7 @@ from tests.tables.formats import (
     fit,
     from_json,
     houses,
+    read_file,
 )
 
 

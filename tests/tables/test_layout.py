@@ -5,11 +5,10 @@ import csv
 import pytest
 
 from app.errors import Invalid
-from app.tables.io.formats import read_file
 from app.tables.options import ReadOptions, TrainingReadOptions
 from app.training.options import FitOptions
 from tests.tables.file_disguises import WORKBOOKS, Sheet
-from tests.tables.formats import codes, fit, from_csv
+from tests.tables.formats import codes, fit, from_csv, read_file
 
 NAMES = ["shop", "staff", "takings"]
 ROWS = [[shop, 3 + i * 7 % 11, 120.5 + i * 37 % 90] for i, shop in enumerate(["Bury", "Leek"] * 6)]

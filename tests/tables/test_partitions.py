@@ -5,11 +5,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from app.errors import Invalid
-from app.tables.io.formats import read_file
 from app.tables.io.partitions import whole_files
 from app.tables.io.source import Source, resolve_source
 from app.tables.options import ReadOptions
-from tests.tables.formats import FILES, as_csv, as_parquet, features, fit, houses
+from tests.tables.formats import FILES, as_csv, as_parquet, features, fit, houses, read_file
 
 COLUMNS = houses(400) | {"note": ['two\n"lines"', "plain"] * 200}
 CONTENTS = {

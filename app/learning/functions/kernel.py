@@ -28,10 +28,16 @@ class KernelFunction(Function):
     centres: Array
 
     def __call__(self, Z: Features) -> Array:
-        values = np.zeros((len(Z), self.n_outputs))
-        for centres, K in self._tiles(Z):
-            values += K @ self.coefficients[centres]
-        return values + self.intercept
+        return self.at(self.kernel.left(Z.dense))
+
+    def at(self, left: Array) -> Array:
+        """For rows that the kernel has prepared."""
+        if len(left) * len(self.centres) <= TILE**2:
+            values = self.kernel.pair(left, self._right) @ self.coefficients
+        else:
+            values = sum(K @ self.coefficients[own] for own, K in self._tiles(left))
+        scores: Array = values + self.intercept
+        return scores
 
     @property
     def work_per_row(self) -> int:
@@ -44,7 +50,7 @@ class KernelFunction(Function):
         if not isinstance(self.kernel, Stationary):
             return None
         nearest = np.zeros(len(Z))
-        for _, K in self._tiles(Z):
+        for _, K in self._tiles(self.kernel.left(Z.dense)):
             if unseen and K.max() >= ITSELF:
                 K[K >= ITSELF] = 0
             np.maximum(nearest, K.max(axis=1), out=nearest)
@@ -58,9 +64,8 @@ class KernelFunction(Function):
     def _right(self) -> Array:
         return prepared_centres(self.kernel, self.centres)
 
-    def _tiles(self, Z: Features) -> Iterator[tuple[slice, Array]]:
-        left = self.kernel.left(Z.dense)
-        for centres in slices(len(self.centres), max(TILE**2 // len(Z), TILE)):
+    def _tiles(self, left: Array) -> Iterator[tuple[slice, Array]]:
+        for centres in slices(len(self.centres), max(TILE**2 // len(left), TILE)):
             yield centres, self.kernel.pair(left, self._right[centres])
 
 

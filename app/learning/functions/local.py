@@ -43,8 +43,9 @@ class LocalFunction(Function):
     def __call__(self, Z: Features) -> Array:
         values = np.zeros((len(Z), self.n_outputs))
         if len(Z) == 1:
+            left = self.kernel.left(Z.dense)
             for leaf, share in self.tree.route_one(Z.dense[0]):
-                values += share * self._ready(leaf)(Z)
+                values += share * self._ready(leaf).at(left)
             return values
         for rows, shares, found in self._by_leaf(KernelFunction.__call__, Z):
             values[rows] += shares[:, None] * found

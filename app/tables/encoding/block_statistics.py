@@ -7,10 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from app.tables.encoding.profile import Profile, Sample, Tails
-from app.tables.encoding.sentinels import SUSPECTS, could_be_sentinel, float32_twin, is_sentinel
+from app.tables.encoding.sentinels import (
+    SUSPECTS,
+    Substitutes,
+    could_be_sentinel,
+    float32_twin,
+    is_sentinel,
+)
 from app.tables.parsing.cells import Floats
-
-Substitutes = dict[int, dict[float, float | None]]  # by the position of the column
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from app.tables.encoding.base import Batch, Cells, ColumnEncoder, FeatureNames, 
 from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings, Spellings, merged_spellings
 from app.tables.encoding.profile import Profile
-from app.tables.encoding.sentinels import remark_sentinels
+from app.tables.encoding.sentinels import with_substitutes
 from app.tables.parsing.cells import Floats
 from app.tables.parsing.number_reader import PLAIN, NumberReader
 from app.tables.parsing.numbers import EXACT_INTEGERS
@@ -220,11 +220,7 @@ class NumberStatistics:
         if self.is_bare:
             return NumberEncoder(self.columns, None, profile=self.statistics.profile())
         seen, substitutes = self.statistics.resolved()
-        readers = dict(self.readers)
-        for position, values in sorted(substitutes.items()):
-            name = self.columns[position]
-            readers[name] = replace(readers.get(name, PLAIN), substitutes=values)
-            remark_sentinels(findings, name, values)
+        readers = with_substitutes(self.readers, self.columns, substitutes, findings)
         kept = np.flatnonzero(seen.counts)
         if not len(kept):
             return None

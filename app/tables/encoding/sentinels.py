@@ -1,9 +1,15 @@
 """Numbers that do not mean what they say: -999 for an empty cell, or 0.3 after float32."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
 from app.tables.encoding.findings import Findings
 from app.tables.parsing.cells import Floats
+from app.tables.parsing.number_reader import PLAIN, NumberReader
+
+Substitutes = dict[int, dict[float, float | None]]  # by the position of the column
 
 _NINES = [float("9" * n + end) for n in range(2, 11) for end in ("", ".9", ".99", ".999")]
 _CODES = [float(code) for n in (3, 4, 5) for code in ("7" * n, "8" * n, "9" * (n - 1) + "8")]
@@ -44,12 +50,21 @@ def float32_twin(low: Floats, high: Floats) -> dict[int, tuple[float, float]]:
     return twins
 
 
-def remark_sentinels(
-    findings: Findings, column: str, substitutes: dict[float, float | None]
-) -> None:
-    if values := [f"{value:.10g}" for value, meant in substitutes.items() if meant is None]:
-        message = (
-            "Values that repeat far from all others count as empty cells in {columns}, such as "
-            "{cell}. If they are real, list the true marks of empty cells in `missing`."
-        )
-        findings.remark("sentinel_values", message, column, " and ".join(values))
+def with_substitutes(
+    readers: Mapping[str, NumberReader],
+    names: list[str],
+    substitutes: Substitutes,
+    findings: Findings,
+) -> dict[str, NumberReader]:
+    """The readers of these columns, told what stands for what. So is the user."""
+    told = dict(readers)
+    for position, meanings in sorted(substitutes.items()):
+        name = names[position]
+        told[name] = replace(told.get(name, PLAIN), substitutes=meanings)
+        if values := [f"{value:.10g}" for value, meant in meanings.items() if meant is None]:
+            message = (
+                "Values that repeat far from all others count as empty cells in {columns}, such "
+                "as {cell}. If they are real, list the true marks of empty cells in `missing`."
+            )
+            findings.remark("sentinel_values", message, name, " and ".join(values))
+    return told

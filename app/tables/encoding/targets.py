@@ -12,7 +12,7 @@ from app.tables.column import Column
 from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings, Spellings, merged_spellings
 from app.tables.encoding.labels import Label, class_positions, labels_in, sorted_classes
-from app.tables.encoding.sentinels import SUSPECTS, remark_sentinels
+from app.tables.encoding.sentinels import SUSPECTS, with_substitutes
 from app.tables.parsing.cells import Floats, counted, quote, quote_list
 from app.tables.parsing.number_reader import PLAIN, NumberReader
 from app.tables.parsing.type_inference import holds_times, kind_of
@@ -152,12 +152,8 @@ class Targets:
         if isinstance(seen, list):
             classes = sorted_classes(self.names[0], seen, self.missing is not None)
             return replace(self, classes=classes, _seen=seen)
-        readers, findings = dict(seen.readers), Findings(spellings=seen.spellings)
-        substitutes = seen.statistics.resolved()[1]
-        for position, values in sorted(substitutes.items()):
-            name = self.names[position]
-            readers[name] = replace(readers.get(name, PLAIN), substitutes=values)
-            remark_sentinels(findings, name, values)
+        findings, substitutes = Findings(spellings=seen.spellings), seen.statistics.resolved()[1]
+        readers = with_substitutes(seen.readers, self.names, substitutes, findings)
         is_binary = seen.bits is not None and seen.bits - {*substitutes.get(0, ())} == {0, 1}
         bits: list[Label] | None = [0, 1] if is_binary else None
         return replace(self, classes=bits, readers=readers, notices=findings.report(), _seen=seen)

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +17,7 @@ from app.tables.io.names import named_table
 from app.tables.io.periods import period_starts
 from app.tables.io.sizes.arrow import FILE_MARK, arrow_extent
 from app.tables.io.sizes.declared import damaged
+from app.tables.io.trial_read import can_be_read, open_reader
 from app.tables.options import ReadOptions
 from app.tables.parsing.cells import quote
 from app.tables.table import Table
@@ -60,10 +61,7 @@ def read_parquet(
             frame = pl.DataFrame([cells for part in parts for cells in part.get_columns()])
             return _table(frame, frame.columns, origin, {})
     except Unparsable:
-        from arro3.io import read_parquet
-
-        file = io.BytesIO(content) if isinstance(content, bytes) else content
-        return _by_column(lambda: read_parquet(file), "Parquet", origin, rows)
+        return _by_column("read_parquet", content, "Parquet", origin, rows)
 
 
 def read_arrow(content: bytes, options: ReadOptions) -> Table:
@@ -74,24 +72,27 @@ def read_arrow(content: bytes, options: ReadOptions) -> Table:
             frame = (pl.read_ipc if is_file else pl.read_ipc_stream)(io.BytesIO(content))
             return _table(frame, frame.columns, Origin(options), {})
     except Unparsable:
-        from arro3.io import read_ipc, read_ipc_stream
-
-        read = read_ipc if is_file else read_ipc_stream
-        return _by_column(lambda: read(io.BytesIO(content)), "Arrow", Origin(options))
+        function = "read_ipc" if is_file else "read_ipc_stream"
+        return _by_column(function, content, "Arrow", Origin(options))
 
 
 def _by_column(
-    open_reader: Callable[[], Any], format_name: str, origin: Origin, rows: slice = slice(None)
+    function: str,
+    content: bytes | Path,
+    format_name: str,
+    origin: Origin,
+    rows: slice = slice(None),
 ) -> Table:
     """Polars gives up a whole file for a repeated name, or one column of a type that it lacks."""
     from arro3.core import ChunkedArray
 
     with parsing(format_name, (Exception,)):  # arro3 raises no narrower class
-        reader = open_reader()
+        reader = open_reader(function, content)
         fields = [reader.schema.field(at) for at in range(len(reader.schema))]
         names = [field.name for field in fields]
         lacked = [at for at, field in enumerate(fields) if not _is_known(field)]
-        if not lacked and len(set(names)) == len(names):
+        is_explained = lacked or len(set(names)) < len(names)
+        if not (is_explained and can_be_read(function, content, rows.stop)):
             raise damaged(format_name)
         batches, start = [], 0
         for batch in reader:

@@ -123,10 +123,6 @@ def _only_table(archive: Content) -> tuple[Content, Format]:
     return tables[0]
 
 
-def read_file(content: Content, format: Format, options: ReadOptions) -> Table:
-    return with_rows(read_table(content, format, options))
-
-
 def with_rows(table: Table) -> Table:
     if table.n_rows == 0:
         raise Invalid("The file has no rows of data. Send column names and at least one row.")
@@ -134,7 +130,7 @@ def with_rows(table: Table) -> Table:
 
 
 def read_table(content: Content, format: Format, options: ReadOptions) -> Table:
-    """The same, but it may have no rows."""
+    """It may have no rows."""
     # These readers load Polars, which a server that only sees JSON never needs.
     from app.tables.io import columnar, delimited
 

@@ -141,7 +141,7 @@ def _with_headings(
                 break
         elif is_next and options.header is None and (cells := _joined(header.cells, row)):
             header = Header(cells, header.at, index + 1, _joined_notices(cells, row))
-        elif options.header is None and _displaces(row, header.cells, body, len(words), options):
+        elif options.header is None and _displaces(row, header.cells, len(words), options):
             header, notes = Header(row, index, index + 1), []
         elif is_next and _annotates(row, header.cells, body, len(words)):
             header.end = index + 1
@@ -196,7 +196,7 @@ def _names_all(row: Row) -> bool:
     return len(set(names[filled[0] :]) - {""}) == len(names) - filled[0]
 
 
-def _displaces(row: Row, above: Row, body: Body, n_words: int, options: ReadOptions) -> bool:
+def _displaces(row: Row, above: Row, n_words: int, options: ReadOptions) -> bool:
     """Whether this row is the header, and the one above only a note."""
     if _has_expected(row, options) != _has_expected(above, options):
         return _has_expected(row, options)

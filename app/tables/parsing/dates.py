@@ -58,9 +58,11 @@ _PERIODS = (
     rf"{_FULL_YEAR}[- ]?w(?P<week>\d\d?)",
     r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)/\d{4}-\d\d-\d\d",
 )
-_LAYOUTS = [
-    re.compile(rf"{_WEEKDAY}{layout}(?:(?:t|,? |,? at ){_TIME})?") for layout in _DAYS + _PERIODS
-]
+_AT_TIME = rf"(?:(?:t|,? |,? at ){_TIME})?"
+_LAYOUTS = [re.compile(_WEEKDAY + layout + _AT_TIME) for layout in _DAYS + _PERIODS]
+_ANY_LAYOUT = re.compile(
+    re.sub(r"\?P<\w+>", "?:", f"{_WEEKDAY}(?:{'|'.join(_DAYS + _PERIODS)}){_AT_TIME}")
+)
 _TIME_ALONE = re.compile(_TIME)
 _EPOCH = datetime(1970, 1, 1)
 _LONGEST_DATE = 100
@@ -150,10 +152,9 @@ def _day_first(date_format: str) -> bool | None:
 
 
 def _in_usual_spelling(text: str, day_first: bool | None) -> Moment | None:
-    match = next(filter(None, (layout.fullmatch(text) for layout in _LAYOUTS)), None)
-    if match is None:
+    if not _ANY_LAYOUT.fullmatch(text):  # One try rules out the many cells that are words.
         return None
-    parts = match.groupdict()
+    parts = next(filter(None, (layout.fullmatch(text) for layout in _LAYOUTS))).groupdict()
     if "first" in parts:
         if day_first is None:
             return None

@@ -17,7 +17,8 @@ _CURRENCY = (
 _CURRENCY_SIGN = re.compile(_CURRENCY)
 _SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "Rs": "₹"}
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
-_DIGIT = re.compile(r"\d")
+# It has a digit, and starts with no word longer than a currency's code.
+_COULD_BE_SPELLED = re.compile(r"(?![^\W\d_]{4})\D*\d")
 _LONGEST_NUMBER, _LONGEST_QUANTITY = 1_000, 50
 _TO_ONES = str.maketrans("23456789", "1" * 8)  # leaves few distinct shapes to try
 _ASCII_SIGNS = str.maketrans("−–－＋．，％￥", "---+.,%¥")
@@ -160,7 +161,7 @@ def parse_quantity(cell: Cell, decimal: str) -> Quantity | None:
     for spelling, parse in SPELLINGS.items():
         if read := parse(text, decimal):
             return Quantity(*read, spelling)
-        if len(text) > _LONGEST_QUANTITY or not _DIGIT.search(text):
+        if len(text) > _LONGEST_QUANTITY or not _COULD_BE_SPELLED.match(text):
             break
     return None
 

@@ -65,9 +65,15 @@ class _Values:
     def mostly(self, passes: Callable[[Cell], object]) -> bool:
         """By rows, or by values: one placeholder in most rows does not make numbers a category."""
         cells, counts = self.judged
-        passed = np.array([bool(passes(cell)) for cell in cells], bool)
-        by_rows = 2 * counts[passed].sum() > counts.sum()
-        return bool(by_rows or (passed.sum() >= MANY_VALUES / 2 and passed.mean() > 0.8))
+        n_rows = n_rows_left = int(counts.sum())
+        n_left = len(cells)
+        for cell, count in zip(cells, counts.tolist(), strict=True):
+            if not passes(cell):
+                n_left, n_rows_left = n_left - 1, n_rows_left - count
+                by_values = n_left >= MANY_VALUES / 2 and n_left / len(cells) > 0.8
+                if not (by_values or 2 * n_rows_left > n_rows):
+                    return False
+        return n_rows > 0
 
 
 @cached
