@@ -153,7 +153,9 @@ def test_it_validates_by_groups_and_through_time(client, option, method):
 
 def dates(random, n):
     days = random.integers(730, size=n)
-    return (np.datetime64("2022-01-03") + days).astype(str), np.where(days % 7 < 5, -1.0, 1.0)
+    return (np.datetime64("2022-01-03") + days.astype("m8[D]")).astype(str), np.where(
+        days % 7 < 5, -1.0, 1.0
+    )
 
 
 def reviews(random, n):
@@ -210,3 +212,14 @@ def test_auto_is_suggested_for_a_curved_table_only(client, seed):
     assert "try_auto" in warning_codes(fit(client, *curved))
     assert "try_auto" not in warning_codes(fit(client, *curved, method="ridge"))
     assert "try_auto" not in warning_codes(fit(client, *linear_data(400, 5, seed)))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_auto_is_suggested_for_classes_only_if_their_borders_are_curved(client, n_classes):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 4))
+    straight = (4 * X[:, :n_classes] + random.gumbel(size=(1000, n_classes))).argmax(axis=1)
+    curved = np.digitize(X[:, 0] * X[:, 1], [0, 0.5][: n_classes - 1])
+    for classes, is_suggested in ((straight, False), (curved, True)):
+        record = fit(client, X, classes, task="classification")
+        assert ("try_auto" in warning_codes(record)) == is_suggested

@@ -65,7 +65,9 @@ def case(seed):
     }
     table["shop"] = draw.choice(["a", "b", "c", "d"], n)
     if "order_by" in options or choose.random() < 0.2:
-        table["day"] = (np.datetime64("2024-01-01") + draw.integers(40, size=n)).astype(str)
+        table["day"] = (
+            np.datetime64("2024-01-01") + draw.integers(40, size=n).astype("m8[D]")
+        ).astype(str)
     if "sample_weight" in options:
         table["weight"] = draw.choice([0, 1e-6, 1, 1, 1e6], n)
     if choose.random() < 0.5:

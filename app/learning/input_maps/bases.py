@@ -121,13 +121,15 @@ class Fourier(Expansion):
 
     def terms(self, Z: Array) -> Array:
         waves = np.empty((len(Z), self.degree, 2, Z.shape[1]))
-        angle = 2 * np.pi * (Z - np.rint(Z))
-        sine, cosine = np.sin(angle), np.cos(angle)
-        waves[:, 0, 0], waves[:, 0, 1] = sine, cosine
-        for k in range(1, self.degree):  # the angle-sum formulas
-            last_sine, last_cosine = waves[:, k - 1, 0], waves[:, k - 1, 1]
-            np.add(last_sine * cosine, last_cosine * sine, out=waves[:, k, 0])
-            np.subtract(last_cosine * cosine, last_sine * sine, out=waves[:, k, 1])
+        # One tangent gives the first harmonic, and Chebyshev's recurrence the others.
+        tangent = np.tan(np.pi * (Z - np.rint(Z)))
+        doubled = 2 / (1 + tangent * tangent)
+        waves[:, 0, 0], waves[:, 0, 1] = tangent * doubled, doubled - 1
+        twice_cosine, before = 2 * waves[:, 0, 1:], np.array([[0.0], [1.0]])
+        for k in range(1, self.degree):
+            np.multiply(twice_cosine, waves[:, k - 1], out=waves[:, k])
+            waves[:, k] -= before
+            before = waves[:, k - 1]
         return waves.reshape(-1, Z.shape[1])
 
     def term_names(self, names: list[str]) -> list[str]:

@@ -72,8 +72,11 @@ class Chi2(Kernel):
         term = np.empty_like(harmonic)
         for x, z in zip(left.T[:-1].copy(), right.T[:-1].copy(), strict=True):
             harmonic += np.reciprocal(np.add.outer(x, z, out=term), out=term)
-        distance = np.add.outer(left[:, -1], right[:, -1]) - 4 * harmonic
-        return exp2_neg(self.gamma * LOG2_E * distance)
+        harmonic *= 4
+        distance = np.add.outer(left[:, -1], right[:, -1], out=term)
+        distance -= harmonic
+        distance *= self.gamma * LOG2_E
+        return exp2_neg(distance)
 
 
 @listed

@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.errors import Invalid
+from app.learning.arrays import Array, Precision
 from app.learning.data.rows import Rows
 from app.learning.data.sweep import slices
 from app.learning.input_maps.base import InputMap
@@ -45,10 +46,22 @@ def _require_kernel(rows: Rows) -> None:
                 f"A precomputed kernel must be symmetric, but row {i}, column {j} differs from "
                 f"row {j}, column {i}. Send the rows and columns in the same order."
             )
-    try:
-        PanelCholesky(len(K), lambda part: K[part.start :, part] / size, TOLERANCE * len(K) ** 0.5)
-    except np.linalg.LinAlgError:
+    # Most kernels pass in float32, at twice the speed.
+    if not any(_is_semidefinite(K, size, dtype) for dtype in (np.float32, np.float64)):
         raise Invalid(
             "A precomputed kernel must be positive semidefinite, but this one has a negative "
             "eigenvalue. Send similarities, such as inner products, and not distances."
-        ) from None
+        )
+
+
+def _is_semidefinite(K: Array, size: float, dtype: Precision) -> bool:
+    def panel(part: slice) -> Array:
+        values = K[part.start :, part]
+        scaled: Array = np.divide(values, size, out=np.empty(values.shape, dtype))
+        return scaled
+
+    try:
+        PanelCholesky(len(K), panel, TOLERANCE * len(K) ** 0.5)
+    except (np.linalg.LinAlgError, Invalid):
+        return False
+    return True

@@ -66,9 +66,11 @@ def _about_the_model(fitted: Fitted, sensitivity: Array | None) -> Iterator[Noti
         encoder, entry = data.encoder, search.best
         scores, Y = entry.scores[:, 0], entry.scorer.link.transform(rows.Y)[:, 0]
         effects = sensitivity[encoder.feature_columns[: encoder.n_dense], 0]
-        if (
-            share := nonlinear_share(rows.X.dense, effects, scores, Y - scores, rows.w)
-        ) > CLEAR_GAIN:
+        residuals = Y - scores
+        if data.targets.classes:  # Its calibration has bent the scores already.
+            residuals = (Y > 0) - predictions[:, -rows.Y.shape[1]]
+        share = nonlinear_share(rows.X.dense, effects, scores, residuals, rows.w)
+        if share > CLEAR_GAIN:
             yield Notice(
                 "try_auto",
                 f"Curves and interactions explain about {share:.0%} of this linear model's squared "
