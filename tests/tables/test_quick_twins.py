@@ -3,10 +3,11 @@
 import csv
 import random
 
+import numpy as np
 import pytest
 
 from app.errors import RidgedError
-from app.tables.io import formats, json_body, plain_csv
+from app.tables.io import formats, json_body, plain_csv, writers
 from app.tables.io.plain_csv import read_plain_csv
 from app.tables.io.simdjson_arrays import parse_with_arrays
 from app.tables.options import ReadOptions
@@ -132,6 +133,18 @@ def test_a_full_stop_that_separated_thousands_in_training(delimiter):
     text = as_csv({"size": ["1.234"] * 30, "rooms": [1] * 30}, delimiter)
     quick, general = (outcome(encoded, encoder, from_csv(text), each) for each in (True, False))
     assert quick == general
+
+
+def test_a_reply_of_floats(monkeypatch):
+    rng = np.random.default_rng(0)
+    tables = [
+        {"=a": rng.normal(size=3) * 10.0**power, "b,c": np.array([0.0, -0.0, 10.0**power])}
+        for power in range(-7, 19)
+    ]
+    quick = list(map(writers.write_csv, tables))
+    assert sum(writers._few_floats([*table.values()]) is not None for table in tables) > 15
+    monkeypatch.setattr(writers, "_FEW_VALUES", 0)
+    assert quick == list(map(writers.write_csv, tables))
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import orjson
 
 from app.errors import Invalid
 from app.tables.parsing.cells import canonical_text, quote
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-][0-9.,]+([eE][+-]?[0-9]+)? *$"
+_FEW_COLUMNS, _FEW_VALUES = 20, 20_000
 END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -28,16 +31,40 @@ def write_csv(
     first: bool = True,
 ) -> bytes:
     """The `keep` columns of `source`, then `columns`. Only the first chunk has the header."""
+    if not keep and (rows := _few_floats([*columns.values()])):
+        return _recalled_header(tuple(columns)) + rows if first else rows
     import polars as pl
 
-    cells = _gather(columns, source, keep)
-    header = _defused(pl.Series([each.name for each in cells], dtype=pl.String))
-    output = io.BytesIO()
+    cells, output = _gather(columns, source, keep), io.BytesIO()
     if first:
-        header.to_frame().transpose().write_csv(output, include_header=False)
+        output.write(_header([each.name for each in cells]))
     safe = [_defused(each) if each.dtype == pl.String else each for each in cells]
     pl.DataFrame(safe).write_csv(output, include_header=False)
     return output.getvalue()
+
+
+def _few_floats(columns: list[Any]) -> bytes | None:
+    """The rows that Polars would write, without the millisecond that it takes to start."""
+    if len(columns) > _FEW_COLUMNS or not 0 < len(columns[0]) * len(columns) <= _FEW_VALUES:
+        return None
+    if not all(getattr(cells, "dtype", None) == np.float64 for cells in columns):
+        return None
+    matrix = np.ascontiguousarray(np.transpose(columns))
+    sizes = np.abs(matrix)
+    if not ((sizes == 0) | ((sizes >= 1e-4) & (sizes < 1e15))).all():
+        return None  # The two spell exponents differently.
+    text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY)
+    return text[2:-2].replace(b"],[", b"\n") + b"\n"
+
+
+def _header(names: Sequence[str]) -> bytes:
+    import polars as pl
+
+    row = _defused(pl.Series(names, dtype=pl.String)).to_frame().transpose()
+    return row.write_csv(include_header=False).encode()
+
+
+_recalled_header = lru_cache(maxsize=64)(_header)
 
 
 def write_arrow(
@@ -107,5 +134,7 @@ def _as_text(name: str, cells: list[Any]) -> pl.Series:
 def _defused(text: pl.Series) -> pl.Series:
     """An apostrophe before text that a spreadsheet would run as a formula."""
     name, text = text.name, text.alias("")
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    if not (runs := text.str.contains(_FORMULA)).any():
+        return text.alias(name)
+    runs &= ~text.str.contains(_SIGNED_NUMBER)
     return ("'" + text).zip_with(runs.fill_null(False), text).alias(name)
