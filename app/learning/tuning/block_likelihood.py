@@ -48,6 +48,7 @@ class Terms:
 
 class BlockLikelihood(ABC):
     least_alpha = 1e-7  # keeps A definite in float64
+    effort = 1.0  # the steps that it needs, as a multiple of the usual
 
     def __init__(
         self, evidence: Evidence, kernel: Stationary, alpha: float | None, noise: RowNoise

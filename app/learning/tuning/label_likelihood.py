@@ -26,6 +26,7 @@ LEAST_INDEPENDENT, AMPLE_PER_CLASS = 0.5, 200
 
 class LabelLikelihood(BlockLikelihood):
     least_alpha = 0.003  # less sharpens nothing, and needs float64
+    effort = 1.75  # only the rows near a border tell anything
 
     def __init__(self, evidence: Evidence, kernel: Stationary, alpha: float | None = None) -> None:
         # A tilt would let the search pass over the borders between classes.

@@ -48,7 +48,8 @@ def maximise(
     simplify: Callable[[Values], Values] | None = None,
 ) -> Values:
     """The posterior mean of all the parameters; simplified, if that is about as likely."""
-    search, steps = _Search.of(family, likelihood, seed), _effort(len(likelihood), STEPS)
+    search = _Search.of(family, likelihood, seed)
+    steps = round(likelihood.effort * _effort(len(likelihood), STEPS))
     search.descend(search.schedule(steps), steps)
     values = search.posterior.draw()
     if simplify is None:
