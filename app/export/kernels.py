@@ -1,12 +1,12 @@
 """Kernel values. Each kernel prepares its centres once, and returns a function of rows of z."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from app.export.graph import Tensor, in_blocks, op, side_by_side, waves, where
+from app.export.graph import Tensor, cos, in_blocks, op, side_by_side, where
 from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, Kernel
 from app.learning.kernels.matern import Matern, MaternBlend
 from app.learning.kernels.nonstationary import Chi2, Linear, Polynomial
@@ -86,28 +86,18 @@ def _matern(kernel: Matern | MaternBlend, centres: Tensor, _: int) -> Values:
 
 
 def _temporal(kernel: Temporal, centres: Tensor, size: int) -> Values:
+    """Terms are rows here, and each pair of a row of z and a centre is a column."""
     others = values_at(kernel.others, centres.between(1, axis=1), size)
-    then = centres.between(0, 1, axis=1)
-    rates = [2 * np.pi / period for period in kernel.periods.tolist()]
-    phases = [waves(then * rate).T for rate in rates]
-
-    def terms(now: Tensor) -> Iterator[Any]:
-        apart = op("Abs", now - then.T)
-        yield 1.0
-        for reach in kernel.trend_ranges.tolist():
-            yield (1.0 + (s := op("Min", apart / reach, FAR))) * op("Exp", -s)
-        yield from (_decay(apart / reach) for reach in kernel.level_ranges.tolist())
-        for period, rate, phase in zip(kernel.periods.tolist(), rates, phases, strict=True):
-            below_one = waves(now * rate) @ phase - 1.0
-            drift = _decay(apart / (kernel.drift_periods * period))
-            for sharpness in kernel.sharpness.tolist():
-                yield (season := op("Exp", below_one * sharpness))
-                yield season * drift
+    then, rates = centres.take(0, axis=1), np.column_stack([kernel.rates, kernel.sharpness])
 
     def values(Z: Tensor) -> Tensor:
-        alike, shares = others(Z.between(1, axis=1)), kernel.shares.T.tolist()
-        pairs = zip(terms(Z.between(0, 1, axis=1)), shares, strict=True)
-        return op("Sum", *((alike * own + shared) * term for term, (shared, own) in pairs))
+        apart = op("Abs", Z.between(0, 1, axis=1) - then)
+        lags = apart.ravel().unsqueeze(0)
+        phases = [1.0 - cos(lags * (2 * np.pi / period)) for period in kernel.periods.tolist()]
+        decayed = _decay(op("Gemm", rates, op("Concat", lags, *phases, axis=0)))
+        sums = op("Gemm", kernel.shares, decayed * (1.0 + lags * kernel.slopes[:, None]))
+        shared, own = (sums.take(row).shaped_as(apart) for row in (0, 1))
+        return shared + own * others(Z.between(1, axis=1))
 
     return values
 

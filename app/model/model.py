@@ -199,23 +199,20 @@ class Model:
     ) -> tuple[Array, Array]:
         """The scores of a block of the rows, and their bounds if any are asked for."""
         X = Features(dense, sparse)
-        scores = self.decision_function(X)
         if not (options.interval or options.quantiles):
+            scores = self.decision_function(X)
             return scores, scores
-        unknown = {column: cells[rows] for column, cells in unknown.items()}
-        return scores, self._bounds(X, scores, unknown, options)
-
-    def _bounds(
-        self, X: Features, scores: Array, unknown: dict[int, Array], options: OutputOptions
-    ) -> Array:
         tail = (1 - (options.interval or 0)) / 2
         levels = [tail, 1 - tail] * bool(options.interval) + (options.quantiles or [])
-        estimates, side = self.loss.mean(scores), np.sign(np.subtract(levels, 0.5))[:, None]
         # A logarithm is asked for so that the score is the median. It stays so.
         is_median = self.record.params.get("target_transform") in ("log", "log1p")
         if self.intervals is not None:
-            offsets = self.intervals.offsets(self.decision_function, X, estimates, unknown, levels)
-        elif is_median and not side.any():
+            scores, distance = self.intervals.novelty(self.decision_function, X)
+            unknown = {column: cells[rows] for column, cells in unknown.items()}
+            estimates = self.loss.mean(scores)
+            offsets = self.intervals.offsets(X, estimates, distance, unknown, levels)
+        elif is_median and set(levels) == {0.5}:
+            scores = estimates = self.decision_function(X)
             offsets = np.zeros((len(X), len(levels), 1))
         else:
             raise Invalid(
@@ -223,8 +220,9 @@ class Model:
                 "as after `cv` none. Fit it again on all the rows, with validation."
             )
         if is_median:
+            side = np.sign(np.subtract(levels, 0.5))[:, None]
             offsets = side * np.maximum(side * offsets, 0)
-        return self.link.inverse_transform(estimates[:, None] + offsets)
+        return scores, self.link.inverse_transform(estimates[:, None] + offsets)
 
 
 def negative_notice(values: Array) -> Notice:

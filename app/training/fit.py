@@ -22,6 +22,7 @@ from app.training.data.cluster import cluster
 from app.training.data.prepare import prepare
 from app.training.data.training_data import TrainingData, by_target
 from app.training.methods.base import Method
+from app.training.methods.forecast import Forecast
 from app.training.methods.learned_kernel import LearnedKernel
 from app.training.methods.precomputed import PrecomputedKernel
 from app.training.methods.ridge import Ridge
@@ -34,7 +35,7 @@ from app.training.report.record import assemble
 METHODS: dict[str, Callable[[TrainingData, int], Method]] = {
     "ridge": Ridge,
     "scale": ScaledKernel,
-    "learned": LearnedKernel,
+    "learned": lambda data, memory: (Forecast if data.timeline else LearnedKernel)(data, memory),
     "precomputed": PrecomputedKernel,
 }
 

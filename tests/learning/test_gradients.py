@@ -6,19 +6,21 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from app.learning.data.timeline import Timeline
 from app.learning.kernels.matern import Matern, MaternBlend
 from app.learning.kernels.stationary import Laplacian, Rbf
 from app.learning.kernels.sum import Sum
-from app.learning.kernels.temporal import Temporal
 from app.learning.tuning.block_likelihood import Block
 from app.learning.tuning.gaussian_likelihood import GaussianLikelihood
 from app.learning.tuning.label_likelihood import LabelLikelihood
 from app.learning.tuning.map_families import LearnedFamily, ScaleFamily
+from app.learning.tuning.time_terms import kernel_of, terms_for
 from app.learning.tuning.variational import Posterior, Prior
 
 GAMMA = np.array([0.3, 1.0, 2.0])
 BLEND = MaternBlend(GAMMA, np.array([0.1, 0.2, 0.3, 0.4]))
 SUM = Sum(1.0, [replace(BLEND, gamma=0.7), Rbf(2.0)], np.array([0.7, 0.3]), np.array([0, 1, 3]))
+YEARLY = Timeline(0, np.array([365.0, 7.0]))
 
 
 def differences(function, point, step=1e-6):
@@ -50,7 +52,10 @@ def test_a_kernel_pulls_back_to_its_rows_and_shape(kernel):
 
 
 def test_a_forecasts_kernel_pulls_back_to_its_shares_and_other_columns():
-    random, kernel = np.random.default_rng(0), Temporal.of(BLEND, np.array([0.3, 0.07]))
+    random, kernel = (
+        np.random.default_rng(0),
+        kernel_of(terms_for(YEARLY, np.arange(900.0)), BLEND, 300),
+    )
     kernel = kernel.with_shape(random.normal(size=len(kernel.shape)))
     Z, M = random.normal(size=(12, 4)), random.normal(size=(12, 12))
     M += M.T

@@ -50,9 +50,7 @@ STORED_KEYS = {
     "kernel.precomputed": "",
     "kernel.rbf": "gamma",
     "kernel.sum": "gamma terms weights bounds",
-    "kernel.temporal": (
-        "gamma others periods shares trend_ranges level_ranges sharpness drift_periods"
-    ),
+    "kernel.temporal": "gamma others shares rates slopes periods sharpness",
     "leaf_tree": "normals offsets children margins",
     "link.box_cox": "power shift floor offsets gain gives_mean",
     "link.calibrated_softmax": "weights bias",
@@ -66,7 +64,7 @@ STORED_KEYS = {
     "loss.poisson": "",
     "loss.squared": "",
     "noise_model": "covariates low high beta",
-    "novelty.horizon": "origins horizons deviations",
+    "novelty.horizon": "origins horizons deviations one_step feature",
     "novelty.mahalanobis": "mean whitener n_rows",
     "novelty.nearest_centre": "",
     "qr_factor": "weight origin x_offset y_mean R QY residual_ss min_pivot",

@@ -10,7 +10,11 @@ OPTIONS = {"target": "y", "method": "auto", "order_by": "date"}
 
 
 def months(n):
-    return (np.datetime64("2001-01") + np.arange(n)).astype("datetime64[D]").astype(str)
+    return (
+        (np.datetime64("2001-01") + np.arange(n).astype("m8[M]"))
+        .astype("datetime64[D]")
+        .astype(str)
+    )
 
 
 def growing_season(n, seed=0):

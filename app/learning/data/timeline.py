@@ -28,3 +28,11 @@ class Timeline:
         nearest = np.searchsorted((moments[1:] + moments[:-1]) / 2, wanted)
         means: Array = sums / np.bincount(moment_of, known.w)[:, None]
         return means[nearest]
+
+
+def usual_step(times: Array) -> float:
+    """From one moment to the next: the mean of the steps near the median, as months are uneven."""
+    if not len(steps := np.diff(np.unique(times))):
+        return 1.0
+    median = np.quantile(steps, 0.5, method="lower")
+    return float(steps[np.abs(steps - median) <= 0.12 * median].mean())

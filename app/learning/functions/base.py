@@ -46,12 +46,12 @@ class Function(ABC):
     def n_outputs(self) -> int:
         return int(self.coefficients.shape[-1])
 
-    def nearness(self, Z: Features, unseen: bool = False) -> Array | None:
-        """From 0 to 1, how like its nearest training row each row is; None if it has no such rows.
+    def with_nearness(self, Z: Features, unseen: bool = False) -> tuple[Array, Array | None]:
+        """The values; and from 0 to 1, how like its nearest centre each row is, if it has centres.
 
-        With `unseen`, as if the rows themselves had not been trained on.
+        With `unseen`, that is as if the rows themselves had not been trained on.
         """
-        return None
+        return self(Z), None
 
     def with_parameters(self, coefficients: Array, intercept: Array) -> Self:
         return replace(self, coefficients=coefficients, intercept=intercept)

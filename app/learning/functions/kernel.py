@@ -46,15 +46,16 @@ class KernelFunction(Function):
     def block_rows(self, width: int) -> int:
         return block_rows(max(len(self.centres), width), at_least=TILE)
 
-    def nearness(self, Z: Features, unseen: bool = False) -> Array | None:
+    def with_nearness(self, Z: Features, unseen: bool = False) -> tuple[Array, Array | None]:
         if not isinstance(self.kernel, Stationary):
-            return None
-        nearest = np.zeros(len(Z))
-        for _, K in self._tiles(self.kernel.left(Z.dense)):
+            return self(Z), None
+        values, nearest = np.zeros((len(Z), self.n_outputs)), np.zeros(len(Z))
+        for own, K in self._tiles(self.kernel.left(Z.dense)):
+            values += K @ self.coefficients[own]
             if unseen and K.max() >= ITSELF:
                 K[K >= ITSELF] = 0
             np.maximum(nearest, K.max(axis=1), out=nearest)
-        return nearest
+        return values + self.intercept, nearest
 
     def export(self, input_map: InputMap, names: list[str]) -> dict[str, Any]:
         terms = exported_terms(input_map, self.kernel, self.centres, self.coefficients)

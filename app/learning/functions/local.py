@@ -1,6 +1,6 @@
 """Sums of kernels on the leaves of a tree, blended across their borders."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -48,7 +48,7 @@ class LocalFunction(Function):
                 values += share * self._ready(leaf).at(left)
             return values
         for rows, shares, found in self._by_leaf(KernelFunction.__call__, Z):
-            values[rows] += shares[:, None] * found
+            values[rows] += shares * found
         return values
 
     @property
@@ -58,11 +58,13 @@ class LocalFunction(Function):
     def block_rows(self, width: int) -> int:
         return max(BLOCK_VALUES // width, TILE)
 
-    def nearness(self, Z: Features, unseen: bool = False) -> Array:
-        nearest = np.zeros(len(Z))
-        for rows, _, found in self._by_leaf(partial(KernelFunction.nearness, unseen=unseen), Z):
-            nearest[rows] = np.maximum(nearest[rows], found)
-        return nearest
+    def with_nearness(self, Z: Features, unseen: bool = False) -> tuple[Array, Array]:
+        values, nearest = np.zeros((len(Z), self.n_outputs)), np.zeros(len(Z))
+        evaluate = partial(KernelFunction.with_nearness, unseen=unseen)
+        for rows, shares, (found, near) in self._by_leaf(evaluate, Z):
+            values[rows] += shares * found
+            nearest[rows] = np.maximum(nearest[rows], near)
+        return values, nearest
 
     def summary(self, input_map: InputMap, names: list[str]) -> dict[str, Any]:
         return {"feature_names": names, "intercept": by_target(self.intercept.mean(axis=0))}
@@ -75,14 +77,17 @@ class LocalFunction(Function):
 
     def _by_leaf(
         self, evaluate: Callable[[KernelFunction, Features], Any], Z: Features
-    ) -> Iterator[tuple[Array, Array, Array]]:
+    ) -> list[tuple[Any, Any, Any]]:
         """Some rows of a leaf, its share of each, and what `evaluate` finds for them there."""
+        if len(Z) == 1:
+            route = self.tree.route_one(Z.dense[0])
+            return [(..., share, evaluate(self._ready(leaf), Z)) for leaf, share in route]
         tasks = [
-            (leaf, rows[block], shares[block])
+            (leaf, rows[block], shares[block, None])
             for leaf, rows, shares in self.tree.route(Z.dense)
             for block in slices(len(rows), TILE)
         ]
-        found: dict[int, Array] = {}
+        found: dict[int, Any] = {}
 
         def run(index: int) -> None:
             leaf, rows, _ = tasks[index]
@@ -90,7 +95,7 @@ class LocalFunction(Function):
 
         if tasks:
             each(run, range(len(tasks)))
-        return ((rows, shares, found[index]) for index, (_, rows, shares) in enumerate(tasks))
+        return [(rows, shares, found[index]) for index, (_, rows, shares) in enumerate(tasks)]
 
     def _leaf(self, leaf: int) -> KernelFunction:
         own = slice(*self.bounds[leaf : leaf + 2])

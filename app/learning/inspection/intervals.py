@@ -7,6 +7,7 @@ adds the variance of its column's effect. All of it is on the scale that is fitt
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -15,14 +16,14 @@ from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
 from app.learning.functions.base import DecisionFunction
-from app.learning.inspection.horizon import Horizon
-from app.learning.inspection.noise import NoiseModel, fit_noise
-from app.learning.inspection.novelty import Gaps, Novelty, distances
+from app.learning.inspection.noise import NoiseModel, fit_noise, independent_share
+from app.learning.inspection.novelty import Gaps, Novelty
 
 MAX_ROWS = 5000
 MAX_COVARIATES = 64  # the features that move the predictions most
 FEWEST_FOR_SKEW = 200  # errors. With fewer, both tails are read from all of them
 UNUSUAL_SHARE = 0.02  # of the training rows, which are farther than the usual distance
+MAX_REMEMBERED = 16  # lists of levels
 
 
 @dataclass(frozen=True)
@@ -59,20 +60,19 @@ class Intervals:
         """From out-of-sample estimates. Each half of them is scaled by the other half's model."""
         rows, estimates = rows[:MAX_ROWS], estimates[:MAX_ROWS]
         errors, dense, w = rows.Y - estimates, rows.X.dense, rows.w
-        distance = distances(novelty, decide, rows.X, unseen=True)
+        _, distance = novelty(decide, rows.X, unseen=True)
         usual = float(np.sort(distance)[-1 - int(UNUSUAL_SHARE * len(distance))]) or 1.0
         by_feature = effects.variance[effects.column_of[: dense.shape[1]]]
         shares = (by_feature / (effects.variance.sum(axis=0) + 1e-300)).sum(axis=1)
         features = np.argsort(-shares, kind="stable")[:MAX_COVARIATES]
 
         halves = [slice(0, None, 2), slice(min(len(rows) - 1, 1), None, 2)]
-        growth = novelty.widened(np.ones_like(errors), distance, usual, np.zeros(errors.shape[1]))
-        sizes = np.abs(errors) / growth
-        level, far, cells = estimates, distance, dense
-        if isinstance(novelty, Horizon) and len(effects.untold) == 1:
-            # In a lone series, a chance drift would seem to follow each of them.
-            level, far, cells = map(np.ones_like, (level, far, cells))
-        models = [fit_noise(sizes[h], w[h], level[h], far[h], cells[h], features) for h in halves]
+        growth = novelty.widened(np.ones_like(errors), distance[:, None], usual, np.zeros(1))
+        sizes, share = np.abs(errors) / growth, independent_share(errors, rows.split_key)
+        models = [
+            fit_noise(sizes[h], w[h], estimates[h], distance[h], dense[h], features, share)
+            for h in halves
+        ]
         if not any(len(model.covariates) for half in models for model in half):
             models = [list(map(NoiseModel.averaged, *models))] * 2  # A constant cannot flatter.
         spread = w @ np.abs(rows.Y - w @ rows.Y / w.sum()) / w.sum()
@@ -91,24 +91,18 @@ class Intervals:
             scale[half] = by_other._scale(estimates[half], distance[half], dense[half])
         intervals = replace(intervals, noise=list(map(NoiseModel.averaged, *models)))
         if not decide.function.is_linear:
-            numbers = features[effects.is_number[features]]
+            numbers = features[effects.is_number[features] & ~novelty.accounts_for(features)]
             gaps = Gaps.of(rows.X, numbers)
             intervals = replace(intervals, gaps=gaps, gap_variance=by_feature[numbers])
-        return intervals._with_scores(errors / scale, w, _effective(w) < FEWEST_FOR_SKEW)
-
-    def at_least(self, deviation: Array, rows: Rows, estimates: Array) -> "Intervals":
-        """As wide as normal errors of that deviation, on average over such rows at distance 1."""
-        scale = self._scale(estimates, np.ones(len(rows)), rows.X.dense).mean(axis=0)
-        width = scale * (self._quantile(0.95) - self._quantile(0.05))
-        wanted = 2 * NormalDist().inv_cdf(0.95) * deviation
-        return replace(self, scores=self.scores * np.maximum(wanted / (width + 1e-150), 1))
+        is_symmetric = share * _effective(w) < FEWEST_FOR_SKEW
+        return intervals._with_scores(errors / scale, w, is_symmetric)._floored(dense, estimates)
 
     def with_more_rows(
         self, decide: DecisionFunction, rows: Rows, estimates: Array, share: float
     ) -> "Intervals":
         """Adds the errors of rows that were not yet learned, as `share` of all that were scored."""
         rows, estimates = rows[:MAX_ROWS], estimates[:MAX_ROWS]
-        distance = distances(self.novelty, decide, rows.X, unseen=False)
+        _, distance = self.novelty(decide, rows.X)
         scores = (rows.Y - estimates) / self._scale(estimates, distance, rows.X.dense)
         earlier = np.full(len(self.scores), (1 - share) / len(self.scores))
         w = np.append(earlier, share * rows.w / rows.w.sum())
@@ -116,18 +110,19 @@ class Intervals:
 
     def offsets(
         self,
-        decide: DecisionFunction,
         X: Features,
         estimates: Array,
+        distance: Array,
         unknown: dict[int, Array],
         levels: list[float],
     ) -> Array:
         """(n, levels, t): what to add to the estimates. `unknown` has those rows by column."""
-        scale = self._scale(estimates, distances(self.novelty, decide, X, unseen=False), X.dense)
-        offsets: Array = scale[:, None] * np.array([self._quantile(level) for level in levels])
-        variance = np.zeros_like(estimates)
-        if self.gaps is not None:
-            variance += self.gaps.squared_depths(X) @ self.gap_variance
+        scale = self._scale(estimates, distance, X.dense)
+        offsets: Array = scale[:, None] * self._quantiles(tuple(levels))
+        depths = self.gaps.squared_depths(X) if self.gaps else None
+        if depths is None and not unknown:
+            return offsets
+        variance = np.zeros_like(estimates) if depths is None else depths @ self.gap_variance
         if self.unknown_variance is not None:
             for column, rows in unknown.items():
                 variance[rows] += self.unknown_variance[column]
@@ -148,6 +143,27 @@ class Intervals:
         quantiles = np.quantile(scores, levels, axis=0, weights=w, method="inverted_cdf")
         return replace(self, scores=quantiles, is_symmetric=is_symmetric)
 
+    def _floored(self, dense: Array, estimates: Array) -> "Intervals":
+        """No narrower than the model expects, on average over these rows. They may be lucky."""
+        if (deviation := self.novelty.least_deviation()) is None:
+            return self
+        scale = self._scale(estimates, np.ones(len(dense)), dense).mean(axis=0)
+        width = scale * (self._quantile(0.95) - self._quantile(0.05))
+        wanted = 2 * NormalDist().inv_cdf(0.95) * deviation
+        return replace(self, scores=self.scores * np.maximum(wanted / (width + 1e-150), 1))
+
+    @cached_property
+    def _remembered(self) -> dict[tuple[float, ...], Array]:
+        return {}
+
+    def _quantiles(self, levels: tuple[float, ...]) -> Array:
+        """(levels, t). Clients ask for the same few again and again."""
+        if (found := self._remembered.get(levels)) is None:
+            if len(self._remembered) >= MAX_REMEMBERED:
+                self._remembered.clear()
+            found = self._remembered[levels] = np.array(list(map(self._quantile, levels)))
+        return found
+
     def _quantile(self, level: float) -> Array:
         """The conformal one. Past what n errors can vouch for, the tail is taken to be normal."""
         n, sign, normal = len(self.scores), np.sign(level - 0.5), NormalDist().inv_cdf
@@ -163,12 +179,13 @@ class Intervals:
         return quantile
 
     def _scale(self, estimates: Array, distance: Array, dense: Array) -> Array:
-        scales = [
-            noise.scale(own, distance, dense)
-            for noise, own in zip(self.noise, estimates.T, strict=True)
-        ]
-        scale = np.maximum(np.column_stack(scales), 1e-150)
-        return self.novelty.widened(scale, distance, self.usual_distance, self.spread)
+        if len(dense) == 1:
+            far, own = distance[0], zip(self.noise, estimates.tolist()[0], strict=True)
+            scale = np.array([[max(n.scale_of_row(e, far, dense), 1e-150) for n, e in own]])
+        else:
+            far, own = distance[:, None], zip(self.noise, estimates.T, strict=True)
+            scale = np.column_stack([n.scale(e, distance, dense) for n, e in own]).clip(1e-150)
+        return self.novelty.widened(scale, far, self.usual_distance, self.spread)
 
 
 def _effective(w: Array) -> float:

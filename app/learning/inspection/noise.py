@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ MAX_TERMS = 8
 ROWS_PER_TERM = 20
 LEAST_EVIDENCE = 2.7  # a covariate's correlation with the errors' size, in standard errors
 LARGEST_SURPRISE = 8  # an error counts as no more than this many times its expected size
+LEAST_DISTANCE = 1e-6
 RANGE_ROWS = 400  # a covariate's range is that of so many rows, less the two outermost at each end
 
 
@@ -32,6 +34,21 @@ class NoiseModel:
         scale: Array = np.exp(_terms(U) @ self.beta)
         return scale
 
+    def scale_of_row(self, prediction: float, distance: float, dense: Array) -> float:
+        """The same for one row, in plain Python, which is ten times as quick."""
+        own, (log, terms) = (prediction, math.log(distance + LEAST_DISTANCE)), self._plain
+        for j, low, high, linear, square in terms:
+            value = own[j] if j < 2 else dense.item(j - 2)
+            value = low if value < low else high if value > high else value
+            unit = (2 * value - low - high) / (high - low or 1)
+            log += unit * (linear + square * unit)
+        return math.exp(log)
+
+    @cached_property
+    def _plain(self) -> tuple[float, list[tuple[int, float, float, float, float]]]:
+        columns = (self.covariates, self.low, self.high, *self.beta[1:].reshape(2, -1))
+        return float(self.beta[0]), list(zip(*(each.tolist() for each in columns), strict=True))
+
     def averaged(self, other: "NoiseModel") -> "NoiseModel":
         """The geometric mean of the two scales."""
         linear, squares = np.hstack([self.beta[1:].reshape(2, -1), other.beta[1:].reshape(2, -1)])
@@ -44,11 +61,17 @@ class NoiseModel:
 
 
 def fit_noise(
-    errors: Array, w: Array, predictions: Array, distance: Array, dense: Array, features: Array
+    errors: Array,
+    w: Array,
+    predictions: Array,
+    distance: Array,
+    dense: Array,
+    features: Array,
+    independent_share: float,
 ) -> list[NoiseModel]:
     """One for each target. A covariate enters only if the size of the errors clearly follows it."""
     (n, t), w = errors.shape, w / w.mean()
-    n_effective = n / np.square(w).mean()
+    n_effective = independent_share * n / np.square(w).mean()
     values = np.column_stack([predictions, _log(distance), dense[:, features]])
     ordered = np.sort(values[:RANGE_ROWS], axis=0)
     low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
@@ -69,6 +92,18 @@ def fit_noise(
         beta = _gamma_regression(U[:, own[best]], errors[:, k], w)
         models.append(NoiseModel(positions[best], low[own[best]], high[own[best]], beta))
     return models
+
+
+def independent_share(errors: Array, split_key: Array) -> float:
+    """How much a row tells, where neighbours in time or in a group err alike: (1 − r)/(1 + r).
+
+    r is the correlation of one row's errors with the next one's, less what chance would give.
+    """
+    signs = np.sign(errors[np.argsort(split_key, kind="stable")])
+    signs -= signs.mean(axis=0)
+    r = float(np.vdot(signs[1:], signs[:-1]) / (np.vdot(signs, signs) + 1e-9))
+    r = math.sin(math.pi / 2 * r) if r * math.sqrt(len(signs)) > LEAST_EVIDENCE else 0
+    return (1 - r) / (1 + r)
 
 
 def _gamma_regression(U: Array, errors: Array, w: Array) -> Array:
@@ -93,7 +128,7 @@ def _correlations(V: Array, standardised: Array, w: Array) -> Array:
 
 
 def _log(distance: Array) -> Array:
-    log: Array = np.log(distance + 1e-6)
+    log: Array = np.log(distance + LEAST_DISTANCE)
     return log
 
 

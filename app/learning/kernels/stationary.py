@@ -23,7 +23,6 @@ class Stationary(Kernel):
     gamma: float | Array
     # γ times a column's unit to this power is free of units.
     power: ClassVar[int]
-    shape_deviation: ClassVar[float] = 2.5  # of the prior on `shape`
 
     @property
     def usual_alpha(self) -> float:

@@ -33,6 +33,9 @@ class Candidate:
     curve_rows: int  # the largest refit that its learning curve can afford
     alpha_hint: float | None = None  # where the marginal likelihood put alpha
     trusts_hint: bool = False  # so far that no other alpha is worth a factorisation
+    # Its likelihood saw all the rows, and tells more than a few steps through time can. So it
+    # keeps its hint, and another candidate wins only if validation leaves no doubt.
+    is_presumed: bool = False
 
     def solver(self, rows: Source, kind: type[Solver[Any]] | None = None) -> Solver[Any]:
         problem = self.problem.on(rows.map(self.transform))

@@ -25,6 +25,7 @@ from app.learning.selection.trial import SHARDS, Tally, Trial, run_trial
 KEPT = 10_000, 4_000_000
 KEPT_TO_CALIBRATE = 200_000, 8_000_000
 NEAR_TIE = 1e-3  # of the risk. It goes to the earlier candidate, which is the simpler
+PRESUMPTION = 5.0  # over √rows: the log of the factor by which a presumed candidate must be beaten
 
 
 @dataclass(frozen=True)
@@ -167,5 +168,7 @@ def _winners(entries: list[Entry], units: Array) -> Array:
     """The best entry without each shard, and last with all."""
     by_shard = [(e.sums[e.criterion].reshape(SHARDS, -1) / units).sum(axis=1) for e in entries]
     totals = np.nan_to_num(by_shard, nan=1e300, posinf=1e300) @ (1 - np.eye(SHARDS, SHARDS + 1))
+    is_presumed = [entry.trial.candidate.is_presumed for entry in entries]
+    totals[is_presumed] *= np.exp(-PRESUMPTION / np.sqrt(entries[0].sums.n_rows))
     winners: Array = np.argmax(totals <= totals.min(axis=0) * (1 + NEAR_TIE), axis=0)
     return winners

@@ -173,7 +173,7 @@ def run_trial(
         alphas = np.tile(alphas, len(candidate.variants)) if alphas.shape[1] > 1 else alphas
         return _validate(candidate, solver, cv, alphas, tally, is_tuned=False)
     grid = solver.alpha_grid() if hint is None else solver.alphas_around(hint)
-    if candidate.trusts_hint and not solver.has_spectrum:
+    if candidate.trusts_hint and (candidate.is_presumed or not solver.has_spectrum):
         grid = np.array([hint])
     trial, kept = _validate(candidate, solver, cv, grid[:, None], tally, is_tuned=True)
     for _ in range(0 if solver.has_spectrum else MAX_EXTENSIONS):

@@ -18,7 +18,7 @@ from app.learning.tuning.evidence import Evidence
 from app.learning.tuning.row_noise import RowNoise
 from app.learning.tuning.variational import Prior, Values
 
-LOG_ALPHA = 3.0  # its prior deviation, wide since every row informs it
+LOG_ALPHA, SHAPE = 3.0, 2.5  # prior deviations, wide since every row informs these
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class BlockLikelihood(ABC):
             "log_alpha": Prior(np.log([kernel.usual_alpha]), LOG_ALPHA, variational=False),
             "log_shared": Prior(np.log([kernel.usual_alpha]), LOG_ALPHA, variational=False),
             "tilt": noise.prior,
-            "shape": Prior(kernel.shape, kernel.shape_deviation, variational=False),
+            "shape": Prior(kernel.shape, SHAPE, variational=False),
         }
 
     def __len__(self) -> int:

@@ -27,7 +27,7 @@ class Prior:
     """N(centre, scale²) for each entry of a group."""
 
     centre: Array
-    scale: float
+    scale: float | Array  # by pool
     # False for the few parameters that all rows inform: a point estimate, and a fixed scale.
     variational: bool = True
     pools: Array | None = None  # by entry, which learned scale it shares; by default all share one
@@ -48,7 +48,7 @@ class Posterior:
         for prior in priors.values():
             pool = np.broadcast_to(0 if prior.pools is None else prior.pools, prior.centre.shape)
             pools.append(len(log_scales) + pool.ravel())
-            log_scales += [np.log(prior.scale)] * (pool.max(initial=0) + 1)
+            log_scales += np.full(pool.max(initial=0) + 1, np.log(prior.scale)).tolist()
             means.append(np.broadcast_to(prior.start / prior.scale, pool.shape).ravel())
         self._pool, self._usual_log_scale = np.concatenate(pools), np.array(log_scales)
         self._centre = np.concatenate([prior.centre.ravel() for prior in priors.values()])

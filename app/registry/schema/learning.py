@@ -59,7 +59,7 @@ LAYOUTS = [
     layout("noise_model", NoiseModel, "covariates", "low", "high", "beta"),
     layout("novelty.mahalanobis", Mahalanobis, "mean", "whitener", "n_rows"),
     layout("novelty.nearest_centre", NearestCentre),
-    layout("novelty.horizon", Horizon, "origins", "horizons", "deviations"),
+    layout("novelty.horizon", Horizon, "origins", "horizons", "deviations", "one_step", "feature"),
     layout("gaps", Gaps, "features", "starts", "ends", "deviations"),
     layout("background", Background, "dense", "sparse", "weights", "mean"),
     layout("sufficient_statistics", SufficientStatistics, "factor", "scale", "alphas"),

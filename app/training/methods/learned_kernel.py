@@ -5,8 +5,9 @@ from typing import Any
 
 from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import Shape
+from app.learning.tuning.evidence import Evidence
 from app.learning.tuning.map_families import mapped_width
-from app.learning.tuning.tune import WEIGHTS, tune_map
+from app.learning.tuning.tune import WEIGHTS, TunedMap, tune_map
 from app.training.data.training_data import TrainingData
 from app.training.methods.kernel import KernelMethod
 from app.training.methods.kernel_solvers import Traits
@@ -26,7 +27,7 @@ class LearnedKernel(KernelMethod):
         width = is_forecast + mapped_width(data.encoder.n_features, power, n_terms)
         outputs = t * (N_VARIANTS if data.never_negative.all() else 1)
         # Other groups may want a smoother function than near neighbours do, and so may later
-        # rows if their time is not known. A forecast's few steps are too noisy to choose by.
+        # rows if their time is not known.
         is_like_new_rows = not options.groups and (is_forecast or not options.order_by)
         trusts_hint = is_like_new_rows and options.loss in (None, "squared")
         traits = Traits(is_hinted=True, trusts_hint=trusts_hint, is_learned=True)
@@ -35,7 +36,7 @@ class LearnedKernel(KernelMethod):
     def candidates(self, data: TrainingData) -> list[Candidate]:
         shift = power_shift(data) if data.encoder.n_features else None  # else the mean is best
         evidence = replace(self.evidence(data, data.encoder), shift=shift)
-        tuned = tune_map(evidence, self.kernels, data.timeline)
+        tuned = self.tuned(data, evidence)
         params = dict[str, Any](input_map="learned")
         if self.kernels:
             kernel = self.kernels[tuned.choice]
@@ -45,3 +46,6 @@ class LearnedKernel(KernelMethod):
         powers = [] if tuned.power is None else [tuned.power, round((1 + tuned.power) / 2, 2)]
         distinct = list(dict.fromkeys(powers))
         return [self.candidate(data, tuned.map, tuned.kernel, params, tuned.alpha, distinct)]
+
+    def tuned(self, data: TrainingData, evidence: Evidence) -> TunedMap:
+        return tune_map(evidence, self.kernels)

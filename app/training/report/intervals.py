@@ -11,6 +11,7 @@ from app.learning.inspection.horizon import Horizon
 from app.learning.inspection.intervals import Effects, Intervals
 from app.learning.inspection.novelty import novelty_for
 from app.learning.inspection.relevance import cost_of_ignorance
+from app.learning.kernels.temporal import Temporal
 from app.learning.metrics import Scorer
 from app.learning.selection.splits import CrossValidation
 from app.learning.solvers.kernel.problem import KernelProblem
@@ -27,29 +28,22 @@ def intervals_of(fitted: Fitted, variance: Array | None) -> Intervals | None:
     if search is None or fitted.data.targets.classes:
         return None
     rows = fitted.candidate.transform(search.rows)
-    rows = Rows.of(rows.X, rows.Y[:, search.best.outputs], rows.w)
-    estimates = scorer.loss.mean(search.best.scores)
+    rows, estimates = replace(rows, Y=rows.Y[:, search.best.outputs]), search.best.scores
     effects = _effects(fitted.encoder, decide, scorer, rows, variance)
-    timeline = fitted.data.timeline
-    if timeline is None or fitted.candidate.params.get("input_map") != "learned":
-        novelty = novelty_for(decide, rows.X, len(fitted.data.rows))
-        return Intervals.calibrate(decide, rows, estimates, novelty, effects)
-    is_other = np.arange(fitted.encoder.n_dense) != timeline.feature  # Time has no gaps to fear.
-    effects = replace(effects, is_number=effects.is_number & is_other)
-    horizon, deviation = _horizon(fitted, search.cv)
-    # A few steps through time may all have been lucky.
-    intervals = Intervals.calibrate(decide, rows, estimates, horizon, effects)
-    return intervals.at_least(deviation, rows, estimates)
+    novelty = _horizon(fitted, search.cv) or novelty_for(decide, rows.X, len(fitted.data.rows))
+    return Intervals.calibrate(decide, rows, scorer.loss.mean(estimates), novelty, effects)
 
 
-def _horizon(fitted: Fitted, cv: CrossValidation) -> tuple[Horizon, Array]:
-    problem, rows = fitted.candidate.problem, fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS)
-    assert isinstance(problem, KernelProblem)
-    Z, noise = problem.mapped(rows), float(fitted.alphas.mean() / rows.w.mean())
+def _horizon(fitted: Fitted, cv: CrossValidation) -> Horizon | None:
+    """A forecast knows how its errors grow with time."""
+    problem, timeline = fitted.candidate.problem, fitted.data.timeline
+    if not (timeline and isinstance(problem, KernelProblem) and type(problem.kernel) is Temporal):
+        return None
+    rows = fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS)
+    Z, Y = problem.mapped(rows), fitted.scorer.link.transform(rows.Y)
     origins = [Z[split.train.holds(rows.split_key), 0].max(initial=-1) for split in cv.splits]
-    return Horizon.of(
-        problem.kernel, Z, fitted.scorer.link.transform(rows.Y), noise, np.array(origins)
-    )
+    noise = float(fitted.alphas.mean() / rows.w.mean())
+    return Horizon.of(problem.kernel, Z, Y, noise, np.array(origins), timeline.feature)
 
 
 def _effects(
