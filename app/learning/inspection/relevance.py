@@ -8,9 +8,12 @@ import numpy as np
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.functions.base import DecisionFunction
+from app.learning.functions.single_precision import in_single_precision
 
 MAX_ROWS, FEWEST_ROWS = 256, 16
 MAX_WORK = 3_200_000_000  # arithmetic operations
+ENOUGH_ROWS, AMPLE_WORK = 96, 600_000_000  # rows beyond so many must fit in this
+ROUNDING_ALLOWED = 1e-3  # of the scores' deviation
 
 
 def sensitivity(decide: DecisionFunction, X: Features, column_of: Array) -> Array | None:
@@ -40,17 +43,25 @@ def _changes(
 ) -> Array | None:
     n_columns = int(column_of.max(initial=-1)) + 1
     work = (decide.function.work_per_row + 8 * X.width) * max(n_columns, 1)
-    if (size := min(MAX_ROWS, MAX_WORK // max(work, 1))) < FEWEST_ROWS:
+    size = min(MAX_ROWS, MAX_WORK // max(work, 1), max(ENOUGH_ROWS, AMPLE_WORK // max(work, 1)))
+    if size < FEWEST_ROWS:
         return None
     dense = X[:size].toarray()
-    changed, before = change(dense), estimate(decide(Features(dense)))
+    changed, score = change(dense), _quickest(decide, Features(dense[:FEWEST_ROWS]))
+    before = estimate(score(Features(dense)))
     squares = [
-        np.square(
-            estimate(decide(Features(np.where(column_of == column, changed, dense)))) - before
-        )
+        np.square(estimate(score(Features(np.where(column_of == column, changed, dense)))) - before)
         for column in range(n_columns)
     ]
     return np.reshape([square.mean(axis=0) for square in squares], (n_columns, before.shape[1]))
+
+
+def _quickest(decide: DecisionFunction, few: Features) -> Callable[[Features], Array]:
+    if (quick := in_single_precision(decide)) is None:
+        return decide
+    exact = decide(few)
+    is_close = np.abs(quick(few) - exact) <= ROUNDING_ALLOWED * exact.std(axis=0)
+    return quick if is_close.all() else decide
 
 
 def _term_variances(coefficients: Array, X: Features, column_of: Array) -> Array:

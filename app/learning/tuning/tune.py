@@ -51,10 +51,8 @@ def tune_map(evidence: Evidence, kernels: Sequence[Stationary] = ()) -> TunedMap
     """`kernels` have gamma 1 and one `power`; without any, the kernel is learned too."""
     if not kernels:
         return _tune_sum(evidence)
-    family, likelihood_of = (
-        LearnedFamily(evidence, kernels[0].power),
-        partial(likelihood_for, evidence),
-    )
+    family = LearnedFamily(evidence, kernels[0].power)
+    likelihood_of = partial(likelihood_for, evidence)
     choice, likelihood, values = search(family, likelihood_of, kernels, evidence.seed)
     return TunedMap.of(choice, family.map(values), likelihood, values)
 
