@@ -23,7 +23,7 @@ from benchmarks.report import Cost
 ROOT = Path(__file__).parents[1]
 KEY = "benchmark-key"
 JSON = "application/json"
-SHORTEST_SPELL, LONGEST_SPELL = 0.35, 1.5  # seconds of load
+SHORTEST_SPELL, LONGEST_SPELL = 0.3, 1.0  # seconds of load
 
 
 def as_json(**body: Any) -> bytes:

@@ -215,8 +215,8 @@ JOBS: dict[str, Job] = {
         partial(predict_matrix, 10_000),
         partial(predict_records, 50_000),
         partial(predict_file, 200_000, PARQUET, "Parquet"),
-        partial(predict_file, 500_000, CSV, "CSV"),
-        partial(predict_matrix, 500_000),
+        partial(predict_file, 200_000, CSV, "CSV"),
+        partial(predict_matrix, 200_000),
     ),
     "Small fits": together(
         partial(fit_matrix, 100, 5, 2),
@@ -237,9 +237,9 @@ JOBS: dict[str, Job] = {
             "y",
             alpha=1,
         ),
-        fit_mixed(200_000, PARQUET, "Parquet"),
-        fit_mixed(200_000, ARROW, "Arrow"),
-        fit_mixed(500_000, CSV, "CSV"),
+        fit_mixed(100_000, PARQUET, "Parquet"),
+        fit_mixed(100_000, ARROW, "Arrow"),
+        fit_mixed(200_000, CSV, "CSV"),
     ),
     "`ridged fit`, CSV, 20,000 rows": command_line,
 }
