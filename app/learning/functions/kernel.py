@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import block_rows, each, slices
+from app.learning.data.sweep import add, block_rows, each, slices
 from app.learning.functions.base import Function, by_target
 from app.learning.input_maps.base import InputMap
 from app.learning.kernels.base import Kernel
@@ -32,12 +32,12 @@ class KernelFunction(Function):
 
     def at(self, left: Array) -> Array:
         """For rows that the kernel has prepared."""
+        values: Array
         if len(left) * len(self.centres) <= TILE**2:
             values = self.kernel.pair(left, self._right) @ self.coefficients
         else:
-            values = sum(K @ self.coefficients[own] for own, K in self._tiles(left))
-        scores: Array = values + self.intercept
-        return scores
+            values = reduce(add, (K @ self.coefficients[own] for own, K in self._tiles(left)))
+        return values + self.intercept
 
     @property
     def work_per_row(self) -> int:

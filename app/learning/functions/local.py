@@ -99,7 +99,7 @@ class LocalFunction(Function):
 
     def _leaf(self, leaf: int) -> KernelFunction:
         own = slice(*self.bounds[leaf : leaf + 2])
-        centres = self.centres[own].astype(np.float64)
+        centres = self.centres[own].astype(self.coefficients.dtype)
         return KernelFunction(self.coefficients[own], self.intercept[leaf], self.kernel, centres)
 
     def _ready(self, leaf: int) -> KernelFunction:

@@ -86,8 +86,8 @@ def from_records(records: list[Any], origin: Origin) -> Table:
     """A key that some rows omit is an empty cell in them."""
     if len(records) == 1 and type(records[0]) is dict and records[0]:
         check_width(len(records[0]))
-        row = ListStore({name: [cell] for name, cell in records[0].items()})
-        return Table(row, list(records[0]), range(1), origin)
+        cells = ListStore({name: [cell] for name, cell in records[0].items()})
+        return Table(cells, list(records[0]), range(1), origin)
     if set(map(type, records)) - {dict}:
         row = next(i for i, record in enumerate(records, start=1) if type(record) is not dict)
         raise Invalid(
