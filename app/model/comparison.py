@@ -14,6 +14,7 @@ from app.errors import Invalid, Notice
 from app.learning.arrays import Array, require_finite
 from app.learning.metrics import LEAST_PROBABILITY, Scorer, Sums, log_losses
 from app.model.evaluate import Ranking, labels_in, metrics_of, sums_of
+from app.model.fingerprint import Fingerprint, schema_of
 from app.model.model import Model
 from app.model.paired import Estimate, Losses, Verdict
 from app.model.record import Metrics
@@ -54,6 +55,7 @@ class Contestant:
     _ranked: Array | None = None  # a row's random key, weight, targets and probabilities
     _n_strange: int = 0  # rows of a class that it does not know
     _notices: dict[str, Notice] = field(default_factory=dict)
+    _fingerprint: Fingerprint | None = None
 
     def true_values(self, data: Dataset) -> Array:
         """NaN where it cannot read one."""
@@ -72,6 +74,9 @@ class Contestant:
         for notice in prediction.warnings:
             self._notices.setdefault(notice.code, notice)
         values = model.link(prediction.scores)
+        if is_known.all() and model.fingerprint is not None:
+            more = Fingerprint.of(schema_of(model.encoder), table, model.targets, Y, w)
+            self._fingerprint = more if self._fingerprint is None else self._fingerprint + more
         if is_known.any():
             self._note(Y[is_known], w[is_known], prediction.scores[is_known], values[is_known])
         if not model.has_probabilities:
@@ -97,13 +102,21 @@ class Contestant:
             metrics.log_loss, metrics.error_rate = risk, 1 - right / weight
         return metrics
 
-    def warnings(self) -> list[Notice]:
-        message = (
-            f"The model does not know the class of {counted(self._n_strange, 'row')}. They count "
-            "as wrong in its risk, log loss and error rate, and are left out of its other metrics."
-        )
-        strange = [Notice("unknown_class", message)] if self._n_strange else []
-        return [*self._notices.values(), *strange]
+    def warnings(self) -> Iterator[Notice]:
+        yield from self._notices.values()
+        if self._n_strange:
+            yield Notice(
+                "unknown_class",
+                f"The model does not know the class of {counted(self._n_strange, 'row')}. They "
+                "count as wrong in its risk, log loss and error rate, and are left out of its "
+                "other metrics.",
+            )
+        if self._fingerprint and self._fingerprint.sha256 == self.model.record.data_sha256:
+            yield Notice(
+                "training_rows",
+                "These are the very rows that the model was fitted on, which flatter it. Compare "
+                "on rows that no model has seen.",
+            )
 
     @property
     def _n_scores(self) -> int:
@@ -205,7 +218,7 @@ class Contest:
             metrics=contestant.metrics(mean.risk, float(losses.sums[:, 0].sum())),
             difference=difference,
             verdict=verdict,
-            warnings=contestant.warnings(),
+            warnings=list(contestant.warnings()),
         )
 
     def _require_same_values(self, table: Table, truths: list[Array]) -> None:

@@ -5,6 +5,7 @@ from math import expm1
 
 from app.learning.losses import LOSSES
 from app.model.record import FitRecord
+from app.tables.parsing.cells import counted
 
 VALIDATION_METHODS = {
     "loo": "by leave-one-out",
@@ -37,20 +38,16 @@ def number(value: float) -> str:
     return f"{rounded:g}"
 
 
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}" + "s" * (n != 1)
-
-
 def description(record: FitRecord) -> str:
     """Such as "Kernel ridge (rbf) predicting price from 7 columns, fitted on 600 rows"."""
     params, targets = record.params, record.targets
     method = params["method"].replace("_", " ").capitalize()
     if variant := params.get("kernel") or params.get("basis") or params.get("input_map"):
         method += f" ({variant})"
-    subject = ", ".join(targets) if len(targets) <= 3 else count(len(targets), "target")
+    subject = ", ".join(targets) if len(targets) <= 3 else counted(len(targets), "target")
     return (
-        f"{method} predicting {subject} from {count(len(record.columns), 'column')}, "
-        f"fitted on {count(record.n_samples, 'row')}"
+        f"{method} predicting {subject} from {counted(len(record.columns), 'column')}, "
+        f"fitted on {counted(record.n_samples, 'row')}"
     )
 
 

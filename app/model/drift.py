@@ -139,20 +139,24 @@ class Watch:
             yield Notice("few_rows", message)
         if self._model.background is None:
             message = (
-                "The model was stored without a sample of its rows, so only its columns were "
-                "checked, and not its predictions. Fit it again."
+                "The model was stored without its columns' ranges, so `outside` counts only unseen "
+                "levels, and a null `psi` was not checked. Fit it again."
             )
-            yield Notice("predictions_unchecked", message)
+            yield Notice("partly_checked", message)
 
 
 def _references(ref: str, model: Model) -> list[tuple[Gauge, Histograms]]:
-    gauges, kept, record = list(column_gauges(model)), model.background, model.record
-    if kept is not None:
+    gauges, record = list(column_gauges(model)), model.record
+    # A kernel's centres can stand in for the sample, but they tell neither weights nor groups.
+    are_alike = not {"sample_weight", "groups"} & record.params.keys()
+    if model.background is not None or (model.reference.n_rows and are_alike):
+        kept = model.reference.sample
         n = Mass.of(kept.weights).n_effective(record.n_groups)
         gauges.append(Predictions(model, time_column(model)))
         return [(gauge, gauge.reference(kept.X, kept.weights, n)) for gauge in gauges]
     levels = [gauge for gauge in gauges if isinstance(gauge, Levels)]
-    if not levels or len(levels) < len(gauges):  # To pass over some columns would be false comfort.
+    # To pass over some of the columns would be false comfort.
+    if not levels or len(levels) < len(gauges):
         raise Invalid(
             f"{ref} was stored without a sample of its training rows, so there is nothing to "
             "compare these with. Fit it again."

@@ -42,7 +42,7 @@ class Values:
     """Numbers, booleans and dates, whose first feature is their value."""
 
     columns: list[str]
-    features: slice
+    features: Array
     means: Array | float  # which empty cells were given
     profile: Profile | None
     time: str | None  # Later rows are bound to be later: only the range counts for this column.
@@ -51,7 +51,11 @@ class Values:
         values, outside = X.dense[:, self.features], np.zeros(len(self.columns))
         for position, rows in self.profile.outside(values).items() if self.profile else ():
             outside[position] = w @ rows
-        return Reading(np.where(values == self.means, np.nan, values), w, outside)
+        # Rows that are recovered from a kernel's centres have been rounded.
+        rounding = 1e-13 * np.abs(self.means)
+        is_empty = np.abs(values - self.means) <= rounding
+        values = np.where(np.abs(values) <= rounding, 0, values)
+        return Reading(np.where(is_empty, np.nan, values), w, outside)
 
     def reference(self, X: Features, w: Array, n_effective: float) -> Histograms:
         slack = np.array([1e300 * (name == self.time) for name in self.columns])
@@ -168,22 +172,18 @@ class Predictions:
 
 
 def column_gauges(model: Model) -> Iterator[Gauge]:
-    dense = sparse = 0
-    time, record = time_column(model), model.record
-    for part in model.encoder.parts:
-        names = part.feature_names()
-        own = slice(sparse, sparse + len(names.sparse))
+    encoder, record, time, start = model.encoder, model.record, time_column(model), 0
+    positions, starts = np.unique(encoder.feature_columns, return_index=True)
+    first = {encoder.columns[at][0]: its for at, its in zip(positions, starts, strict=True)}
+    for part in encoder.parts:
+        own = slice(start, start := start + len(part.feature_names().sparse))
         if isinstance(part, CategoryEncoder):
             yield Levels(part, own, record.n_samples, record.n_groups)
         elif isinstance(part, TextEncoder):
             yield Texts(part, own)
         else:
-            values, profile = (
-                slice(dense, dense + len(part.columns)),
-                getattr(part, "profile", None),
-            )
-            yield Values(part.columns, values, _means(part), profile, time)
-        dense, sparse = dense + len(names.dense), own.stop
+            features = np.array([first[name] for name in part.columns])
+            yield Values(part.columns, features, _means(part), getattr(part, "profile", None), time)
 
 
 def time_column(model: Model) -> str | None:

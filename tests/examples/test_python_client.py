@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from markdown_it import MarkdownIt
 
-from ridged import Cancelled, Client, ServiceError, ServiceWarning, Unreachable
+from ridged import Cancelled, Client, ServiceError, ServiceWarning, Unreachable, Worse
 from tests.support.requests import LINE, endless, metric, new_name
 from tests.support.server import PATIENCE, ROOT, wait_until
 
@@ -105,9 +105,47 @@ def test_an_interrupt_while_progress_is_shown_cancels_the_fit(ridged, client):
     with pytest.raises(KeyboardInterrupt):
         ridged.fit(rows, on_progress=interrupt, **options)
     wait_until(lambda: metric(client, "ridged_tasks", lane="heavy") == 0, "the fit to stop")
-    ridged.cancel(job := ridged.submit(rows, **options))
+    job = ridged.submit(rows, **options)
+    assert {each["id"]: each["name"] for each in ridged.jobs()}[job] == options["name"]
+    ridged.cancel(job)
+    assert job not in [each["id"] for each in ridged.jobs()]
     with pytest.raises(Cancelled):
         ridged.wait(job)
+
+
+@pytest.mark.filterwarnings("ignore::ridged.ServiceWarning")
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+def test_contributions_are_a_frame_under_the_columns_names(ridged, library):
+    frame = library.read_csv(HOUSES)
+    record = ridged.fit(frame, target="price")
+    rows = frame.tail(3)
+    contributions = ridged.explain(record["model"], rows)
+    assert list(contributions.columns) == [column["name"] for column in record["columns"]]
+    assert library is pl or list(contributions.index) == [597, 598, 599]
+    whole = ridged.predict(record["model"], rows, explain=True)
+    expected = (whole["prediction"] - whole["base"]).to_list()
+    assert contributions.to_numpy().sum(axis=1) == pytest.approx(expected)
+
+
+def test_a_promotion_is_checked_against_the_aliass_version(ridged, monkeypatch):
+    name = new_name()
+    for alpha in (1, 1e5, 1):
+        ridged.fit(HOUSES, target="price", name=name, alpha=alpha, test_size=0.5)
+    first = ridged.promote(f"{name}:1", check=HOUSES)
+    assert (first["previous"], len(first["comparison"]["results"])) == (None, 1)
+    with pytest.raises(Worse) as caught:
+        ridged.promote(f"{name}:2", check=pd.read_csv(HOUSES))
+    assert caught.value.comparison == ridged.evaluate([f"{name}@prod", f"{name}:2"], HOUSES)
+    assert ridged.alias(name)["version"] == 1
+
+    def evaluate_while_another_promotes(*arguments):
+        ridged.promote(f"{name}:2")
+        return Client.evaluate(ridged, *arguments)
+
+    monkeypatch.setattr(ridged, "evaluate", evaluate_while_another_promotes)
+    with pytest.raises(ServiceError, match="no longer points at version 1"):
+        ridged.promote(f"{name}:3", check=HOUSES)
+    assert ridged.alias(name)["version"] == 2
 
 
 def run_python(program: str, server) -> str:
@@ -122,9 +160,10 @@ def test_the_client_loads_no_frame_library_and_none_of_the_service(server):
     assert "httpx" in loaded and not loaded & {"app", "numpy", "pandas", "polars", "pydantic"}
 
 
-def test_the_example_in_the_docs_runs_without_pyarrow(server):
+def test_the_examples_in_the_docs_run_without_pyarrow(server):
     tokens = MarkdownIt().parse((ROOT / "docs/python.md").read_text())
-    (example,) = (token.content for token in tokens if token.info == "python example")
+    example = "".join(token.content for token in tokens if token.info == "python example")
     program = "import sys; sys.modules['pyarrow'] = None\n" + example.replace("houses@", "py@")
     printed = run_python(program.replace('name="houses"', 'name="py"'), server)
-    assert printed.splitlines()[-6].split() == ["prediction", "lower", "upper"]
+    assert printed.splitlines()[-7].split() == ["prediction", "lower", "upper"]
+    assert "std_error" in printed.splitlines()[-1]
