@@ -12,9 +12,7 @@ from app.cli.client import AsJson, ModelRef, Url, connected
 from app.cli.options import SchemaOptions
 from app.cli.progress import TABLE_FILE, CountedFile, progress_bar
 from app.cli.terminal import ExitCode, print_json, print_table, say, warn
-from app.model.describe import number
 from app.tables.options import TrainingReadOptions
-from app.tables.parsing.cells import counted
 from ridged.connection import DEFAULT_URL
 
 LOSSES = {"squared_error": "mean squared error", "log_loss": "log loss"}
@@ -84,17 +82,22 @@ def print_comparison(reply: dict[str, Any]) -> None:
     ]
     width = 4 if len(results) > 1 else 2
     print_table(["Model", "Risk", "Difference", "Verdict"][:width], [row[:width] for row in rows])
-    rows_scored = counted(reply["n_samples"], "row")
-    say(f"Risk is the {LOSSES[reply['loss']]} on {rows_scored}, ± its standard error.", "dim")
+    say(f"Risk is the {LOSSES[reply['loss']]} on {_rows(reply)}, ± its standard error.", "dim")
     warn(each["message"] for each in reply["warnings"])
     warn(f"{each['model']}: {its['message']}" for each in results for its in each["warnings"])
 
 
 def _estimate(estimate: dict[str, Any] | None, plus: str = "") -> str:
+    from app.model.describe import number  # which loads NumPy, as a plain `promote` need not
+
     if estimate is None:
         return ""
     text, error = plus * (estimate["risk"] > 0) + number(estimate["risk"]), estimate["std_error"]
     return text if error is None else f"{text} ± {number(error)}"
+
+
+def _rows(reply: dict[str, Any]) -> str:
+    return "1 row" if reply["n_samples"] == 1 else f"{reply['n_samples']:,} rows"
 
 
 def _drift_row(found: dict[str, Any]) -> list[str]:
@@ -103,7 +106,7 @@ def _drift_row(found: dict[str, Any]) -> list[str]:
 
 
 def _print_drift(reply: dict[str, Any]) -> None:
-    subject = f"{counted(reply['n_samples'], 'row')}, against the training rows of {reply['model']}"
+    subject = f"{_rows(reply)}, against the training rows of {reply['model']}"
     if reply["drifted"]:
         say(f"Drift in {subject}.\n", "bold red")
     else:
@@ -113,5 +116,5 @@ def _print_drift(reply: dict[str, Any]) -> None:
     rows = (_drift_row(each) for each in shown if each["psi"] is not None)
     print_table(["Column", "PSI", "Outside", "Empty", ""], rows)
     if n_more := len(columns[MOST_COLUMNS:]):
-        say(f"… and {counted(n_more, 'more column')}. Use --json to get them all.", "dim")
+        say(f"… and {n_more:,} more. Use --json to get them all.", "dim")
     warn(each["message"] for each in reply["warnings"])

@@ -74,6 +74,10 @@ class Validation(BaseModel):
     log_loss_std_error: float | None = _if_any("Of `metrics.log_loss`.")
     metrics: Metrics
     n_samples: int = Field(description="How many rows were scored.")
+    horizon: float | None = _if_any(
+        "With `order_by`: the farthest that a scored row lay past the rows that were learned from, "
+        "in days or the column's own units. Errors further ahead are usually larger."
+    )
     by_target: dict[str, TargetErrors] | None = _if_any("Of a regression of up to 20 targets.")
 
 

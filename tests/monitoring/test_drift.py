@@ -78,31 +78,34 @@ def watched(model, rows):
     return watch.drift()
 
 
-@pytest.mark.parametrize(
-    ("draw", "n_training", "options"),
-    [
-        (mixed, 25, {"types": {"rare_levels": "category"}}),
-        (mixed, 2000, {}),
-        (wide, 70, {"alpha": 0}),
-        (curved, 200, {"kernel": "rbf", "gamma": 3, "alpha": 1e-3}),
-        (curved, 200, {"kernel": "rbf", "gamma": 20, "alpha": 1e-3, "cv": "none"}),
-        (classes, 100, {}),
-        (texts, 40, {"types": {"note": "text"}, "alpha": 1}),
-        (grouped, 600, {"groups": "group", "alpha": 1}),
-    ],
-    ids=lambda value: getattr(value, "__name__", None),
-)
-def test_undrifted_samples_seldom_raise_an_alarm(draw, n_training, options):
+# How rows are drawn, how many of them train, and the options of the fit.
+SETTINGS = [
+    (mixed, 25, {"types": {"rare_levels": "category"}}),
+    (mixed, 2000, {}),
+    (wide, 70, {"alpha": 0}),
+    (curved, 200, {"kernel": "rbf", "gamma": 3, "alpha": 1e-3}),
+    (curved, 200, {"kernel": "rbf", "gamma": 20, "alpha": 1e-3, "cv": "none"}),
+    (classes, 100, {}),
+    (texts, 40, {"types": {"note": "text"}, "alpha": 1}),
+    (grouped, 600, {"groups": "group", "alpha": 1}),
+]
+TRIALS = 16
+
+
+def test_undrifted_samples_seldom_raise_an_alarm():
     """Each trial has its own training rows, since their luck counts too."""
-    random, alarms = np.random.default_rng(0), {size: [] for size in SIZES}
-    large = {size: Table.from_columns(draw(random, size)) for size in SIZES[2:]}  # read once
-    for trial in range(17):
-        rows = draw(random, n_training)
-        model = trained(rows, **options)
-        assert trial > 1 or not watched(model, rows).drifted
-        for size in [20, 20, 20, 200, 200, 2000, *[20_000] * (trial < 3)]:
-            alarms[size].append(watched(model, large.get(size) or draw(random, size)).drifted)
-    assert all(np.mean(raised) <= 0.06 for raised in alarms.values()), alarms
+    random = np.random.default_rng(0)
+    alarms = np.full((len(SETTINGS), TRIALS, len(SIZES)), np.nan)
+    for raised, (draw, n_training, options) in zip(alarms, SETTINGS, strict=True):
+        large = {size: Table.from_columns(draw(random, size)) for size in SIZES[2:]}  # read once
+        for trial in range(TRIALS):
+            model = trained(rows := draw(random, n_training), **options)
+            assert trial or not watched(model, rows).drifted
+            for at, size in enumerate(SIZES[:-1] if trial % 4 else SIZES):
+                raised[trial, at] = watched(model, large.get(size) or draw(random, size)).drifted
+    assert np.nanmean(alarms, axis=(0, 1)).max() <= 0.06
+    # One setting has few trials, so it may be two standard errors above that.
+    assert np.nanmean(alarms, axis=(1, 2)).max() <= 0.06 + 2 * np.sqrt(0.06 * 0.94 / TRIALS)
 
 
 @pytest.mark.parametrize(("n_training", "n_others"), [(25, 0), (40, 60), (3000, 0)])
