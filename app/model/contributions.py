@@ -9,7 +9,9 @@ from app.errors import Invalid, TooLarge
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.sweep import blas_on_one_thread, sweep
+from app.learning.inspection.herding import products_and_distances
 from app.learning.inspection.mixtures import FeatureMixer, Mixer, TermMixer
+from app.learning.inspection.orders import balanced_orders
 from app.learning.inspection.shapley import Plan, Shapley
 from app.model.reference import Reference
 from app.system.cores import available_cores
@@ -97,15 +99,19 @@ class Explainer:
         return self._plan.n_mixtures * self.reference.n_outputs
 
     @cached_property
+    @blas_on_one_thread()
     def _mixer(self) -> Mixer:
-        with blas_on_one_thread():
-            return self.reference.mixer(self._plan.n_background)
+        return self.reference.mixer(self._plan.n_background)
 
     @cached_property
+    @blas_on_one_thread()
     def _shapley(self) -> Shapley:
-        mixer, seed = self._mixer, self.reference.model.record.params.get("seed", 0)
-        starts = self.reference.predict(mixer.background)
-        return Shapley(starts, mixer.weights, mixer.n_columns, self._plan.n_pairs, seed)
+        reference, mixer, orders = self.reference, self._mixer, None
+        if (n_pairs := self._plan.n_pairs) and not reference.is_linear:
+            importance, seed = reference.importance, reference.model.record.params.get("seed", 0)
+            _, distances = products_and_distances(mixer.background, importance[mixer.column_of])
+            orders = balanced_orders(np.tile(distances, (n_pairs, n_pairs)), importance, seed)
+        return Shapley(reference.predict(mixer.background), mixer.weights, mixer.n_columns, orders)
 
     @cached_property
     def _quick_mixer(self) -> FeatureMixer | None:

@@ -105,6 +105,13 @@ class Reference:
             mean[column["features"]] = known
         return mean
 
+    @cached_property
+    def importance(self) -> Array:
+        """How far a deviation of each column moves the predictions, up to one factor."""
+        names, relevance = self.model.encoder.kinds, self.model.record.relevance
+        importance: Array = np.sqrt([relevance[name] if relevance else 1.0 for name in names])
+        return importance
+
     def predict(self, X: Features) -> Array:
         return self.model.link(self.model.decision_function(X))
 
@@ -117,11 +124,8 @@ class Reference:
         else:
             sample = self.sample
             shares = sample.weights / sample.weights.sum()
-            relevance = model.record.relevance or dict.fromkeys(encoder.kinds, 1.0)
-            importance = np.sqrt([relevance[name] for name in encoder.kinds])
-            rows, weights = herded(
-                sample.X, shares, self.predict(sample.X), importance[encoder.feature_columns], size
-            )
+            importance = self.importance[encoder.feature_columns]
+            rows, weights = herded(sample.X, shares, self.predict(sample.X), importance, size)
             X, origin = sample.X[rows], sample.mean
         shared = X, weights, encoder.feature_columns, len(encoder.columns)
         if not model.decision_function.is_a_sum:

@@ -12,6 +12,7 @@ from app.learning.data.features import Features
 from app.learning.data.rows import Rows, Stream, run_here
 from app.learning.inspection.background import MOST_ROWS, Background, Sampler
 from app.learning.inspection.herding import herded
+from app.learning.inspection.orders import balanced_orders
 
 
 def rising(n, weights=None, start=0.0):
@@ -62,3 +63,10 @@ def test_herded_rows_match_the_means_better_than_random_ones():
     values = np.hstack([X, predictions])
     errors = (shares @ values[rows] - weights @ values) / values.std(axis=0)
     assert np.abs(errors).max() < 0.25 / np.sqrt(64)
+
+
+def test_like_rows_get_orders_that_balance_each_other():
+    """Of three columns, a pair of walks is decided by the middle one. Chance would stray by 7."""
+    distances = np.abs(np.arange(240.0) - np.arange(240.0)[:, None])
+    middles = [balanced_orders(distances, np.ones(3), seed)[:, 1] for seed in range(10)]
+    assert np.std([np.bincount(each) for each in middles]) < 4

@@ -14,16 +14,11 @@ def herded(
     """At most `size` of the rows, and their weights. Both sets of weights add up to 1.
 
     Kernel herding: each row in turn is the one that most lowers the energy distance to the whole
-    sample, and the gaps between their means. Each feature counts in the distances by its
-    `importance`, in deviations.
+    sample, and the gaps between their means.
     """
     if size >= len(X):
         return np.arange(len(X)), weights
-    of_dense, of_sparse = np.split(importance, [X.dense.shape[1]])
-    sparse = None if X.sparse is None else X.sparse.multiply(of_sparse).tocsr()
-    products = Features(_standardised(X.dense) * of_dense, sparse).row_gram()
-    squares = np.diag(products)
-    distances = np.sqrt(np.maximum(squares + squares[:, None] - 2 * products, 0))
+    products, distances = products_and_distances(X, importance)
     scaled, typical = _standardised(predictions), distances.mean() or 1.0
     alike = 2 * products / typical**2 - distances / typical
     alike += PREDICTIONS_SHARE / scaled.shape[1] * scaled @ scaled.T
@@ -33,6 +28,15 @@ def herded(
         counts[row := lack.argmax()] += 1
         lack -= alike[row]
     return np.flatnonzero(counts), counts[counts > 0] / size
+
+
+def products_and_distances(X: Features, importance: Array) -> tuple[Array, Array]:
+    """Between the rows, where a deviation of each feature counts by its importance."""
+    of_dense, of_sparse = np.split(importance, [X.dense.shape[1]])
+    sparse = None if X.sparse is None else X.sparse.multiply(of_sparse).tocsr()
+    products = Features(_standardised(X.dense) * of_dense, sparse).row_gram()
+    squares = np.diag(products)
+    return products, np.sqrt(np.maximum(squares + squares[:, None] - 2 * products, 0))
 
 
 def _standardised(values: Array) -> Array:

@@ -48,8 +48,7 @@ class Shapley:
     starts: Array  # the prediction of each background row
     weights: Array
     n_columns: int
-    n_pairs: int
-    seed: int
+    orders: Array | None  # one for each pair of walks, from the background rows in turn
 
     @cached_property
     def base(self) -> Array:
@@ -60,7 +59,7 @@ class Shapley:
         """(columns, outputs). They add up to the prediction less `base`."""
         if self.n_columns < 2:
             return np.tile(prediction - self.base, (self.n_columns, 1))
-        return (self._by_walks if self.n_pairs else self._by_sets)(mixer, x, prediction)
+        return (self._by_sets if self.orders is None else self._by_walks)(mixer, x, prediction)
 
     def _by_sets(self, mixer: Mixer, x: Features, prediction: Array) -> Array:
         sets, shares = self._sets
@@ -74,7 +73,7 @@ class Shapley:
         path[:, 0], path[:, -1] = self.starts[rows], prediction
         path[:, 1:-1] = mixer.walked(x, rows, orders)
         steps = np.diff(path, axis=1).reshape(turns.size, -1)[turns]
-        return np.tensordot(self.weights[rows] / (2 * self.n_pairs), steps, 1)
+        return np.tensordot(self.weights[rows] * (len(self.weights) / len(rows)), steps, 1)
 
     @cached_property
     def _sets(self) -> tuple[Array, Array]:
@@ -88,7 +87,8 @@ class Shapley:
     @cached_property
     def _walks(self) -> tuple[Array, Array, Array]:
         """Each walk's background row and order, and where each column's step is among all."""
-        rows, d = np.tile(np.arange(len(self.weights)), 2 * self.n_pairs), self.n_columns
-        orders = np.random.default_rng(self.seed).random((len(rows) // 2, d)).argsort(axis=1)
-        orders = np.vstack([orders, orders[:, ::-1]])
-        return rows, orders, orders.argsort(axis=1) + d * np.arange(len(rows))[:, None]
+        assert self.orders is not None
+        orders = np.vstack([self.orders, self.orders[:, ::-1]])
+        walks = np.arange(len(orders))
+        turns = orders.argsort(axis=1) + self.n_columns * walks[:, None]
+        return walks % len(self.weights), orders, turns
