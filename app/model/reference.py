@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,18 +11,17 @@ import numpy as np
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
-from app.learning.functions.base import DecisionFunction
 from app.learning.functions.kernel import KernelFunction
 from app.learning.functions.leaf_tree import OVERLAP
 from app.learning.functions.local import LocalFunction
-from app.learning.input_maps.base import InputMap
+from app.learning.functions.single_precision import in_single_precision
 from app.learning.input_maps.scale import Scale
 from app.learning.inspection.background import MOST_ROWS, Background
 from app.learning.inspection.herding import herded
 from app.learning.inspection.mixtures import FeatureMixer, Mixer, Predict, TermMixer
 from app.learning.kernels.base import Kernel
 from app.learning.kernels.nonstationary import Chi2
-from app.learning.kernels.stationary import Laplacian, Stationary
+from app.learning.kernels.stationary import Laplacian
 from app.learning.kernels.sum import Sum
 from app.learning.kernels.temporal import Temporal
 from app.learning.links.regression import Identity
@@ -135,18 +134,8 @@ class Reference:
 
     def in_single_precision(self) -> Predict | None:
         """`predict` with kernel values in float32, which takes a third of the time."""
-        input_map, function, link = self.model.input_map, self.model.function, self.model.link
-        if not isinstance(function, KernelFunction | LocalFunction):
-            return None
-        if not isinstance(function.kernel, Stationary | Chi2):  # The others gain little.
-            return None
-        quick = replace(
-            function,
-            coefficients=function.coefficients.astype(np.float32),
-            centres=function.centres.astype(np.float32, copy=False),
-        )
-        decide = DecisionFunction(InputMap(), quick)
-        return lambda X: link(decide(Features(input_map(X).dense.astype(np.float32))))
+        decide, link = in_single_precision(self.model.decision_function), self.model.link
+        return None if decide is None else lambda X: link(decide(X))
 
     def as_features(self, first: Array) -> Features:
         """From the first features of some rows, as the encoder lays them out. The others are 0."""
