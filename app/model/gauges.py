@@ -44,6 +44,7 @@ class Values:
     columns: list[str]
     features: Array
     means: Array | float  # which empty cells were given
+    gappy: list[int]  # the positions whose empty cells have an indicator, after the values
     profile: Profile | None
     time: str | None  # Later rows are bound to be later: only the range counts for this column.
 
@@ -54,6 +55,7 @@ class Values:
         # Rows that are recovered from a kernel's centres have been rounded.
         rounding = 1e-13 * np.abs(self.means)
         is_empty = np.abs(values - self.means) <= rounding
+        is_empty[:, self.gappy] = X.dense[:, len(self.columns) :][:, : len(self.gappy)] > 0
         values = np.where(np.abs(values) <= rounding, 0, values)
         return Reading(np.where(is_empty, np.nan, values), w, outside)
 
@@ -183,7 +185,8 @@ def column_gauges(model: Model) -> Iterator[Gauge]:
             yield Texts(part, own)
         else:
             features = np.array([first[name] for name in part.columns])
-            yield Values(part.columns, features, _means(part), getattr(part, "profile", None), time)
+            gappy, profile = getattr(part, "gappy", []), getattr(part, "profile", None)
+            yield Values(part.columns, features, _means(part), gappy, profile, time)
 
 
 def time_column(model: Model) -> str | None:

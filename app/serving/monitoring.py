@@ -56,7 +56,9 @@ def evaluate(monitor: BudgetedMonitor, payload: Payload, settings: Settings) -> 
 def drift(monitor: BudgetedMonitor, payload: Payload, settings: Settings, ref: str) -> Drift:
     stored = _opened(ref, settings, monitor)
     watch = Watch(stored.ref, stored.model)
-    data, fields = payload.open(monitor)
+    # With the model named outside it, a JSON body may be the rows alone, as at `/predict`.
+    data, fields = replace(payload, fields=payload.fields | {"model": ref}).open(monitor)
+    del fields["model"]
     options = validated(DriftOptions, fields)
     for block in _blocks(payload, data, options, [stored], settings, monitor):
         watch.add(block)

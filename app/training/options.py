@@ -138,6 +138,10 @@ class FitOptions(TrainingReadOptions):
         return "kernel_ridge" in self.methods and self.kernel_method == "learned"
 
     @property
+    def is_least_squares(self) -> bool:
+        return self.loss in (None, "squared")
+
+    @property
     def keeps_sign(self) -> bool:
         by_default = self.method == "auto" or self.learns_input_map
         return by_default if self.nonnegative is None else self.nonnegative
@@ -195,13 +199,13 @@ class FitOptions(TrainingReadOptions):
             self.method is None
             and self.methods == ["ridge"]
             and not self.basis
-            and self.loss in (None, "squared")
+            and self.is_least_squares
         )
 
     @property
     def is_light(self) -> bool:
         """Whether the fit is quick whenever its data is small."""
-        plain = self.methods == ["ridge"] and not self.basis and self.loss in (None, "squared")
+        plain = self.methods == ["ridge"] and not self.basis and self.is_least_squares
         few_folds = not isinstance(self.cv, int) or self.cv <= 10
         return plain and few_folds and self.solver in ("auto", "direct") and not self.source
 

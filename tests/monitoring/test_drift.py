@@ -161,6 +161,14 @@ def test_each_kind_of_change_is_laid_at_its_own_column(client):
     assert "few_rows" in warning_codes(drift(client, record, {k: v[:1] for k, v in rows.items()}))
 
 
+def test_a_column_of_ones_and_blanks_is_watched_and_rows_may_come_alone(client):
+    record = fit(client, {"mark": [1, None] * 50}, [3, 0] * 50, types={"mark": "number"})
+    for n_ones, expected in ((50, False), (10, True)):
+        rows = [{"mark": 1}] * n_ones + [{"mark": None}] * (100 - n_ones)
+        (column,) = client.post(f"/models/{record['model']}/drift", json=rows).json()["columns"]
+        assert (column["drifted"], column["missing"]) == (expected, (100 - n_ones) / 100)
+
+
 def test_the_psi_is_the_textbook_one(client):
     old, new = np.arange(1000.0), np.linspace(0, 1, 500) ** 2 * 999
     reply = drift(client, fit(client, old[:, None], old), new[:, None])
