@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.data.features import Features
+from app.learning.data.sweep import block_rows, slices
 from app.learning.inspection.histograms import Histograms, Mass, Tally
 from app.model.gauges import Gauge, Levels, Predictions, column_gauges, time_column
 from app.model.model import Model
@@ -74,9 +75,7 @@ class Watch:
             return
         encoded = self._model.encoder.encode(table)
         for rows, dense, sparse in encoded.blocks():
-            X = Features(dense, sparse)
-            more = [known.tally(gauge.read(X, w[rows])) for gauge, known in self._references]
-            self._tallies = list(map(add, self._tallies, more)) or more
+            self._tally(Features(dense, sparse), w[rows])
         self._count_unknown(table, encoded, w)
         for notice in encoded.notices:
             self._cell_notices.setdefault(notice.code, notice)
@@ -116,6 +115,12 @@ class Watch:
             predictions=predictions,
             warnings=[*notices, *self._caveats()],
         )
+
+    def _tally(self, X: Features, w: Array) -> None:
+        """A few rows at a time, since a gauge makes several copies of their values."""
+        for rows in slices(len(w), 4 * block_rows(X.dense.shape[1] + 1, at_least=4)):
+            more = [known.tally(gauge.read(X[rows], w[rows])) for gauge, known in self._references]
+            self._tallies = list(map(add, self._tallies, more)) or more
 
     def _count_unknown(self, table: Table, encoded: Encoded, w: Array) -> None:
         encoder = self._model.encoder

@@ -23,6 +23,7 @@ from app.tables.table import Dataset
 from app.workers.monitor import BudgetedMonitor
 
 MAX_MODELS = 20
+LOSSES_AT_ONCE = 2**20  # rows times models
 
 
 class DriftOptions(TrainingReadOptions):
@@ -83,7 +84,8 @@ def _blocks(
     files = None if options.source is None else resolve_source(options.source, settings.data_dir)
     parts = payload.parts(data, options, monitor, files=files, at_once=WHOLE_FILE_BYTES)
     memory = _hungriest(models, parts[0].read())
-    rows = memory.book(parts[0].read() if len(parts) == 1 else parts, monitor)
+    is_few = len(parts) == 1 and parts[0].read().X.n_rows * len(models) <= LOSSES_AT_ONCE
+    rows = memory.book(parts[0].read() if is_few else parts, monitor)
     for block in [rows] if isinstance(rows, Dataset) else rows:
         yield replace(block, weights=block.weights_from(options.sample_weight))
 
