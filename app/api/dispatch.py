@@ -45,7 +45,7 @@ async def respond(request: Request, task: PredictRequest) -> Response:
     reply = None
     if isinstance(content, bytes) and task.payload.format in TEXT_FORMATS:
         if parsed := task.read_plain() if len(content) <= INLINE_BYTES else None:
-            stored = await _model_for(request, parsed)
+            stored = await _model_for(server, request, parsed)
             place, is_narrow = _size_up(stored.model, parsed)
             if place == "loop":
                 takes_any = is_narrow and len(content) < ANY_CELLS_BYTES
@@ -57,10 +57,10 @@ async def respond(request: Request, task: PredictRequest) -> Response:
     return PlainReply(reply[1], reply[0].headers)
 
 
-def _model_for(request: Request, parsed: Parsed) -> Awaitable[StoredModel]:
+def _model_for(server: ServerState, request: Request, parsed: Parsed) -> Awaitable[StoredModel]:
     if parsed.outputs.explain:
         parsed.outputs.require_api_key(predicts_only(request.scope))
-    return state_of(request).models.get(parsed.ref)
+    return server.models.get(parsed.ref)
 
 
 def _size_up(model: Model, parsed: Parsed) -> tuple[Place, bool]:
@@ -102,10 +102,11 @@ def _read_if_small(task: PredictRequest) -> Parsed | None:
 async def _from_thread(
     request: Request, task: PredictRequest, parsed: Parsed | None
 ) -> Reply | None:
-    async with state_of(request).computing:  # Throughout, so that few bodies lie parsed at once.
+    server = state_of(request)
+    async with server.computing:  # Throughout, so that few bodies lie parsed at once.
         if (parsed := parsed or await asyncio.to_thread(_read_if_small, task)) is None:
             return None
-        stored = await _model_for(request, parsed)
+        stored = await _model_for(server, request, parsed)
         place, is_narrow = _size_up(stored.model, parsed)
         answer = _answer if is_narrow else _answer_if_small
         return None if place == "worker" else await asyncio.to_thread(answer, task, parsed, stored)

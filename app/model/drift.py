@@ -16,7 +16,6 @@ from app.model.gauges import Gauge, Levels, Predictions, column_gauges, time_col
 from app.model.model import Model
 from app.tables.encoding.categories import CategoryEncoder
 from app.tables.encoding.encoded import Encoded
-from app.tables.encoding.schema import locate
 from app.tables.io.notices import merge_notices
 from app.tables.table import Dataset, Table
 
@@ -124,7 +123,7 @@ class Watch:
 
     def _count_unknown(self, table: Table, encoded: Encoded, w: Array) -> None:
         encoder = self._model.encoder
-        batch = locate(table.with_missing(encoder.missing), list(self._empty), encoder.matrix_width)
+        batch = encoder.locate(table)
         levels = {p.column: p.levels for p in encoder.parts if isinstance(p, CategoryEncoder)}
         for position, (name, kind) in enumerate(encoder.columns):
             unknown = encoded.unknown.get(position)

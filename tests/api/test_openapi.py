@@ -60,8 +60,11 @@ def test_the_examples_run_and_their_replies_fit_the_schema(served, schema):
         check("POST", "/predict", {"model": ref, "X": body["X"]})
     for body in examples("/predict"):
         check("POST", "/predict", body)
-    for body in examples("/models/{ref}/update"):
-        check("POST", "/models/{ref}/update", body, ref="line")
+    for body in examples("/evaluate"):
+        check("POST", "/evaluate", body)
+    for path in ("/models/{ref}/drift", "/models/{ref}/update"):
+        for body in examples(path):
+            check("POST", path, body, ref="line")
     check("GET", "/jobs/{id}", id=check("POST", "/fit", LINE, ASYNC)["id"])
     check("PUT", "/models/{name}/aliases/{alias}", {"version": 1}, name="line", alias="prod")
 

@@ -3,16 +3,15 @@
 import asyncio
 import logging
 import sys
-import time
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import orjson
 
 FLUSH_SECONDS, BATCH = 0.1, 100
-LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 # Writes up to this size are atomic on a pipe, so that processes do not split each other's lines.
 ATOMIC_BYTES = 4096
 
@@ -45,11 +44,26 @@ LOG_CONFIG: dict[str, Any] = {
 }
 
 
+class _Line(msgspec.Struct, gc=False, omit_defaults=True):
+    time: datetime
+    level: str
+    message: str
+    request_id: str
+    method: str
+    path: str
+    status: int
+    microseconds: int
+    model: str | None = None
+
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
 class AccessLog:
     """A line for each request, written in batches: `logging` would cost more than a prediction."""
 
     def __init__(self) -> None:
-        self._requests: list[tuple[float, str, str, str, int, float, str | None]] = []
+        self._lines: list[_Line] = []
 
     def add(
         self,
@@ -61,36 +75,21 @@ class AccessLog:
         model: str | None,
     ) -> None:
         """`model` is the version that answered, or None."""
-        if not self._requests:
+        lines, now, took = self._lines, datetime.now(UTC), int(seconds * 1e6)
+        if not lines:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
-        self._requests.append((time.time(), request_id, method, path, status, seconds, model))
-        if len(self._requests) == BATCH:
+        lines.append(
+            _Line(now, "info", "request", request_id, method, path[:200], status, took, model)
+        )
+        if len(lines) == BATCH:
             self.flush()
 
     def flush(self) -> None:
-        requests, self._requests, lines = self._requests, [], bytearray()
-        for when, request_id, method, path, status, seconds, model in requests:
-            entry = {
-                "time": datetime.fromtimestamp(when, UTC),
-                "level": "info",
-                "message": "request",
-                "request_id": request_id,
-                "method": method,
-                "path": path[:200],
-                "status": status,
-                "microseconds": int(seconds * 1e6),
-            }
-            if model is not None:
-                entry["model"] = model
-            line = orjson.dumps(entry, option=LINE)
-            if len(lines) + len(line) > ATOMIC_BYTES:
-                _write(lines)
-            lines += line
-        _write(lines)
-
-
-def _write(lines: bytearray) -> None:
-    with suppress(OSError):  # A full or closed log must not fail requests.
-        sys.stderr.buffer.write(lines)
-        sys.stderr.buffer.flush()
-    lines.clear()
+        lines, self._lines = self._lines, []
+        text = _encode_lines(lines)
+        while text:
+            end = text.rfind(b"\n", 0, ATOMIC_BYTES) + 1 or len(text)
+            with suppress(OSError):  # A full or closed log must not fail requests.
+                sys.stderr.buffer.write(text[:end])
+                sys.stderr.buffer.flush()
+            text = text[end:]

@@ -130,7 +130,7 @@ class Encoder:
                     return self._encode_rows(table.store.plain_columns(self._numbers), table)
                 except (KeyError, TypeError, ValueError):
                     pass  # a cell needs reading, or refusing
-        batch, n_rows = self._locate(table), table.n_rows
+        batch, n_rows = self.locate(table), table.n_rows
         batch.may_look_up = shortcut and batch.table.origin.options.missing is None
         is_dense = shortcut and n_rows <= self._dense_rows
         output = Output(n_rows, self.n_features if is_dense else self.n_dense, check)
@@ -152,7 +152,7 @@ class Encoder:
         n_bytes = 9 * table.n_rows * self.n_dense  # with a mask of the empty cells
         if self.n_features == self.n_dense or not table.n_rows:
             return n_bytes
-        batch = self._locate(table)
+        batch = self.locate(table)
         output = Output(table.n_rows, 0, check=False)
         n_indicators = 0
         for part in self.parts:
@@ -177,7 +177,7 @@ class Encoder:
                 entries[self._positions[name]] |= entry
         return entries
 
-    def _locate(self, table: Table) -> Batch:
+    def locate(self, table: Table) -> Batch:
         return locate(table.with_missing(self.missing), list(self.kinds), self.matrix_width)
 
     def _encode_matrix(self, numbers: NumberEncoder, table: Table, check: bool) -> Encoded:

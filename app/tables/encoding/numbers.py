@@ -21,6 +21,7 @@ from app.tables.parsing.numbers import EXACT_INTEGERS
 from app.tables.stores import MatrixStore
 
 _NUMBER_TYPES = {float, int, np.float64, np.float32, np.int64, np.int32}
+_FEW_NUMBERS = 24
 _ASSUMED = ("percent", "share", "limit")  # the spellings that a prediction still warns of
 
 
@@ -86,6 +87,13 @@ class NumberEncoder(ColumnEncoder):
         self._fill_in(batch, output, has_empty)
 
     def outside(self, block: Floats) -> dict[str, Any]:
+        if block.size == len(self.columns) <= _FEW_NUMBERS:  # One row is quicker in plain Python.
+            row = block.tolist()[0]
+            for position, _, low, high in self._checks:
+                if not low <= row[position] <= high:
+                    break
+            else:
+                return {}
         found = self.profile and self.profile.outside(block)
         return {self.columns[position]: rows for position, rows in found.items()} if found else {}
 

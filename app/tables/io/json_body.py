@@ -49,9 +49,9 @@ def read_json(
 
     if not FILE_OPTIONS.isdisjoint(fields):
         _refuse_file_options(fields)
-    origin = _origin(fields)
+    origin = _PLAIN if CELL_OPTIONS.isdisjoint(fields) else _origin(fields)
     data = Dataset(_read_rows(rows, origin))
-    if data.X.n_rows == 0:
+    if not data.X.rows:
         raise Invalid("`X` has no rows. Send at least one.")
     if y is not None:
         data.y = _read_targets(y, origin)
@@ -81,9 +81,8 @@ def _refuse_file_options(fields: dict[str, Any]) -> None:
 
 def _origin(fields: dict[str, Any]) -> Origin:
     """Numbers, dates and marks of empty cells may come as text in JSON too."""
-    if not CELL_OPTIONS.isdisjoint(fields):
-        with suppress(ValidationError):  # reported with the other options, by the caller
-            return Origin(ReadOptions(**{name: fields.get(name) for name in CELL_OPTIONS}))
+    with suppress(ValidationError):  # reported with the other options, by the caller
+        return Origin(ReadOptions(**{name: fields.get(name) for name in CELL_OPTIONS}))
     return _PLAIN
 
 
@@ -132,8 +131,8 @@ def _read_lists(rows: list[Any], key: str, allowed: set[type], origin: Origin) -
             )
     cells = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
     types = set(map(type, cells))
-    if types <= _NUMBERS and max(map(abs, cells), default=0) < EXACT_INTEGERS:
-        matrix = np.array(cells, dtype=np.float64).reshape(len(rows), width)
+    if types <= _NUMBERS and (int not in types or max(map(abs, cells)) < EXACT_INTEGERS):
+        matrix = np.fromiter(cells, np.float64, len(cells)).reshape(len(rows), width)
         return _matrix_table(matrix, key, origin)
     if not types <= allowed:
         at = next(i for i, cell in enumerate(cells) if type(cell) not in allowed)
