@@ -53,8 +53,9 @@ async def respond(request: Request, task: PredictRequest) -> Response:
         reply = reply or await _from_thread(request, task, parsed)
     if reply is None:
         return await while_connected(request, _from_worker(request, task))
-    _record(server, request, reply[0])
-    return PlainReply(reply[1], reply[0].headers)
+    answer, body = reply
+    _record(server, request, answer)
+    return PlainReply(body, answer.headers)
 
 
 def _model_for(server: ServerState, request: Request, parsed: Parsed) -> Awaitable[StoredModel]:
@@ -66,7 +67,7 @@ def _model_for(server: ServerState, request: Request, parsed: Parsed) -> Awaitab
 def _size_up(model: Model, parsed: Parsed) -> tuple[Place, bool]:
     """Where to answer, and whether encoding takes little memory whatever the cells hold."""
     rows, outputs = parsed.rows, parsed.outputs
-    n_rows = rows.X.n_rows
+    n_rows = len(rows.X.rows)
     flops, is_narrow = model.work(n_rows, outputs), n_rows * model.encoder.n_features <= FEATURES
     # The reply for a few scores is small, and counting it would show in its time.
     is_tiny = n_rows * model.function.n_outputs <= FEW_SCORES and not outputs.explain

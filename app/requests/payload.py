@@ -83,7 +83,8 @@ class Payload:
         """The rows of a JSON body, if there are any, and all the options, wherever they came."""
         if self.format != "json":
             return None, dict(self.fields)
-        return read_json(self.json_bytes(monitor), self.fields, self.charset)
+        text = self.read_bytes() if monitor is None else self.json_bytes(monitor)
+        return read_json(text, self.fields, self.charset)
 
     def plain_rows(self, options: ReadOptions) -> Dataset | None:
         """Those of a small CSV file as programs write it."""

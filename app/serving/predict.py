@@ -43,12 +43,11 @@ class TableRequest:
     media_type: str  # Of the reply.
 
     def read_plain(self) -> ParsedRequest[PredictOptions, Any] | None:
-        if self.payload.format != "csv":
-            return self.read(None) if self.payload.format == "json" else None
-        options = _options(self.payload.fields)
-        if (rows := self.payload.plain_rows(options)) is None:
+        data, fields = self.payload.open()
+        options = _options(fields)
+        if (data := data or self.payload.plain_rows(options)) is None:
             return None
-        return ParsedRequest(options.model, rows, options, options, self.media_type in STREAMED)
+        return ParsedRequest(options.model, data, options, options, self.media_type in STREAMED)
 
     def read(self, monitor: BudgetedMonitor | None) -> ParsedRequest[PredictOptions, Any]:
         data, fields = self.payload.open(monitor)
@@ -80,9 +79,9 @@ class TableRequest:
             raise Invalid("`keep` applies to table replies. Send `Accept: text/csv`, or drop it.")
         assert isinstance(rows, Dataset)
         prediction = stored.model.predict(rows.X, options)
-        reply = _reply(stored, _weighted(rows, options), options, prediction)
+        reply = _reply(stored, rows, options, prediction)
         body.write(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY))
-        return Answer(JSON_HEADERS, stored.ref, rows.X.n_rows, prediction.n_unusual)
+        return Answer(JSON_HEADERS, stored.ref, len(rows.X.rows), prediction.n_unusual)
 
 
 def _options(fields: dict[str, Any]) -> PredictOptions:
@@ -102,9 +101,9 @@ def _weighted(data: Dataset, options: PredictOptions) -> Dataset:
 
 
 def _reply(
-    stored: StoredModel, data: Dataset, options: OutputOptions, prediction: Prediction
+    stored: StoredModel, data: Dataset, options: PredictOptions, prediction: Prediction
 ) -> dict[str, Any]:
-    model = stored.model
+    model, data = stored.model, _weighted(data, options) if options.sample_weight else data
     reply: dict[str, Any] = {"model": stored.ref}
     for output, values in prediction.outputs:
         if output.labels_key:

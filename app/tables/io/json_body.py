@@ -14,7 +14,7 @@ from app.tables.column import Origin
 from app.tables.io.charset import as_utf8
 from app.tables.io.plain_json import Columns, parse_plain
 from app.tables.io.records import from_object, from_records, is_keyed_table, parse_json
-from app.tables.io.simdjson_arrays import parse_with_arrays
+from app.tables.io.simdjson_arrays import LEAST_BYTES, parse_with_arrays
 from app.tables.options import CELL_OPTIONS, FILE_OPTIONS, ReadOptions
 from app.tables.parsing.cells import Floats, counted
 from app.tables.parsing.numbers import EXACT_INTEGERS
@@ -22,7 +22,7 @@ from app.tables.stores import ListStore, MatrixStore
 from app.tables.table import Dataset, Table, positional_names
 
 _PLAIN = Origin()
-_NUMBERS = {int, float}
+_NUMBERS, _IN_LISTS = {int, float}, {int, float, str}
 _JSON_NAMES = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
 
 
@@ -31,7 +31,8 @@ def read_json(
 ) -> tuple[Dataset | None, dict[str, Any]]:
     """The data, or None without `X`; and all the options. A list of weights counts as data."""
     body = as_utf8(body, charset)
-    fields = parse_with_arrays(body) or parse_plain(body) or parse_json(body, "The body")
+    fields: Any = len(body) >= LEAST_BYTES and parse_with_arrays(body)
+    fields = fields or parse_plain(body) or parse_json(body, "The body")
     if in_query and _is_table(fields, in_query):
         fields = {"X": fields}
     if not isinstance(fields, dict):
@@ -87,17 +88,17 @@ def _origin(fields: dict[str, Any]) -> Origin:
 
 
 def _read_rows(rows: Any, origin: Origin) -> Table:
+    if type(rows) is list:
+        if rows and type(rows[0]) is dict:
+            return from_records(rows, origin)
+        return _read_lists(rows, "X", _IN_LISTS, origin)
     if isinstance(rows, np.ndarray):
         return _matrix_table(rows, "X", origin)
     if type(rows) is Columns:
         return Table(ListStore(rows), list(rows), range(len(next(iter(rows.values())))), origin)
     if isinstance(rows, dict):
         return from_object(rows, origin, "`X`")
-    if not isinstance(rows, list):
-        raise Invalid("`X` must be a list of rows or an object of columns.")
-    if rows and type(rows[0]) is dict:
-        return from_records(rows, origin)
-    return _read_lists(rows, "X", {int, float, str}, origin)
+    raise Invalid("`X` must be a list of rows or an object of columns.")
 
 
 def _read_targets(y: Any, origin: Origin) -> Table:

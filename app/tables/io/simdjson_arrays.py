@@ -16,7 +16,7 @@ from app.tables.parsing.numbers import EXACT_INTEGERS
 
 _UNUSUAL = (ValueError, RuntimeError, TypeError, LookupError, AttributeError)
 # From these sizes on, arrays repay their fixed costs.
-_MATRIX_BYTES, _COLUMNS_BYTES = 2**11, 2**15
+LEAST_BYTES, _COLUMNS_BYTES = 2**11, 2**15
 _ROWS = re.compile(rb'"X":\s*(\{|\[\s*\{)')
 _SEARCHED_BYTES = 2**12
 _CACHE_SIZED = 1 << 18
@@ -25,8 +25,6 @@ _MOST_KEYS = 2000  # simdjson finds a key by scanning, which is quadratic over a
 
 def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
     """The body, with arrays for a matrix in `X` or `y` and for number columns in `X`."""
-    if len(body) < _MATRIX_BYTES:
-        return None
     named = _ROWS.search(body, 0, _SEARCHED_BYTES)
     if named and (named[1] != b"{" or len(body) < _COLUMNS_BYTES):
         return None
