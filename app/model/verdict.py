@@ -1,11 +1,11 @@
 """How a model compares with a plain guess, in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose, sqrt
 from typing import Literal
 
 from app.model.describe import MEASURES, loss_of, number
-from app.model.record import FitRecord, Metrics, TargetErrors, TargetMetrics, Validation
+from app.model.record import Column, FitRecord, Metrics, TargetErrors, TargetMetrics, Validation
 from app.tables.parsing.cells import counted
 
 Grade = Literal["good", "fair", "poor", "unknown"]
@@ -22,6 +22,7 @@ RANKS: list[tuple[Grade, str]] = [
 ]
 UNCERTAIN, A_LITTLE = 1, 2
 MAX_TARGETS_SHOWN = 8
+DAYS = {"year": 365.25, "month": 30.44, "day": 1, "hour": 1 / 24, "minute": 1 / 1440}
 UNCHECKED = "Not checked on new rows"
 HOW_TO_CHECK = "To check it, predict new rows that hold their true values."
 
@@ -37,6 +38,7 @@ class Verdict:
 def verdict(record: FitRecord) -> Verdict:
     """Of the model as a whole, against the best guess that ignores every column."""
     judged = _against_guessing(record)
+    judged = replace(judged, explanation=judged.explanation + _how_far_ahead(record))
     leak = next((each for each in record.warnings if each.code == "possible_leak"), None)
     if leak is None:
         return judged
@@ -92,6 +94,17 @@ def _against_guessing(record: FitRecord) -> Verdict:
     rank = _rank(validation.risk, validation.baseline_risk, validation.std_error)
     errors = (validation.by_target or {}).get(record.targets[0])
     return _of_a_number(record, validation, rank, validation.metrics, errors)
+
+
+def _how_far_ahead(record: FitRecord) -> str:
+    if not (horizon := record.validation and record.validation.horizon):
+        return ""
+    name = record.params["order_by"]
+    lead = f"{number(horizon)} in {name!r}"
+    if Column(name, "date") in record.columns:
+        unit = next((unit for unit in DAYS if horizon > 2.5 * DAYS[unit]), "minute")
+        lead = counted(max(round(horizon / DAYS[unit]), 1), unit)
+    return f" That is for up to {lead} ahead. Further on, expect larger errors."
 
 
 def _unchecked(record: FitRecord) -> Verdict:

@@ -33,6 +33,12 @@ def choose_cross_validation(
     if n_keys < needed:
         if cv == "auto" and not is_ordered:
             return None
+        if options.groups and options.order_by:
+            raise Invalid(
+                f"With `order_by`, a group is dated by its last row. `cv` {cv} needs {needed} such "
+                f"moments, and there are {n_keys}. To forecast each of several series, leave out "
+                f"`groups`, so that {options.groups!r} is a feature."
+            )
         kind = "moments" if options.order_by else "groups" if options.groups else "distinct rows"
         raise Invalid(
             f"`cv` {cv} needs at least {needed} {kind}, and there are {n_keys}. "

@@ -57,6 +57,17 @@ def test_each_log_target_has_its_own_positive_interval(client):
     assert ((lower <= Y[1000:]) & (Y[1000:] <= upper)).mean(axis=0) == pytest.approx(0.9, abs=0.03)
 
 
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}, {"kernel": "rbf", "solver": "local"}])
+def test_a_row_alone_gets_the_interval_that_it_gets_among_others(client, options):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 1, (300, 2))
+    Y = X + random.normal(size=(300, 2)) * (0.02 + X[:, ::-1] ** 2)
+    record = fit(client, X, Y, **options, **{"gamma": 1} if options else {})
+    rows = np.vstack([X[:2], random.uniform(-1, 2, (4, 2))])
+    alone = [np.vstack(bounds(client, record, [row])) for row in rows]
+    assert np.stack(alone, axis=1) == pytest.approx(np.stack(bounds(client, record, rows)))
+
+
 def test_intervals_need_validation(client):
     record = fit(client, *linear_data(20, 1), alpha=1, cv="none")
     reply = post(client, "/predict", model=record["model"], X=[[1]], interval=0.9)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.fitting import answer, fit, predict, records
+from tests.support.fitting import answer, fit, post, predict, records
 
 OPTIONS = {"target": "y", "method": "auto", "order_by": "date"}
 
@@ -41,6 +41,20 @@ def test_the_verdict_is_against_repeating_the_last_season(monthly):
     assert validation["baseline_risk"] == approx(np.mean((y[60:120] - y[48:108]) ** 2))
 
 
+def test_the_record_says_how_far_ahead_its_risk_is(client, monthly):
+    record, rows = monthly
+    assert record["validation"]["horizon"] in (365, 366)  # a tenth of ten years
+    assert "up to 12 months ahead" in client.get(f"/models/{record['model']}/report").text
+    spaced = fit(client, rows[:120], target="y", order_by="date", gap=12)
+    assert spaced["validation"]["horizon"] in (730, 731)
+
+
+def test_the_likelihood_chooses_one_transform(monthly):
+    record, _ = monthly
+    assert [each["method"] for each in record["candidates"]] == ["ridge", "kernel_ridge"]
+    assert record["params"]["target_power"] < 0.2
+
+
 def test_params_repeat_a_forecast(client, monthly):
     record, rows = monthly
     again = fit(client, rows[:120], **record["params"])
@@ -58,6 +72,60 @@ def test_a_random_walk_is_no_better_than_its_last_value_and_ever_less_certain(cl
     widths = np.subtract(reply["upper"], reply["lower"])
     over_true = widths / (2 * 1.645 * np.sqrt([1, 9, 81]))
     assert ((over_true > 0.8) & (over_true < 2)).all()  # Five steps tell a scale only so well.
+
+
+@pytest.mark.parametrize("unit", [1, 1 / 12])
+def test_a_season_is_found_along_a_number(client, unit):
+    y = growing_season(96)
+    rows = records(date=(1990 + unit * np.arange(96)).round(3), y=y)
+    record = fit(client, rows[:84], **OPTIONS)
+    assert record["validation"]["baseline"] == "last_season"
+    assert predict(client, record, rows[84:]) == approx(y[84:], rel=0.08)
+
+
+def test_hours_of_the_week_carry_on(client):
+    random, hour = np.random.default_rng(0), np.arange(24 * 21)
+    is_rush = np.isin(hour % 24, (8, 17)) & (hour // 24 % 7 < 5)
+    mean = 20 + 5 * np.sin(hour * np.pi / 12) + 10 * is_rush
+    times = (np.datetime64("2024-01-01T00:00") + hour.astype("m8[h]")).astype(str)
+    rows = records(date=times, y=mean + random.normal(0, 0.5, len(hour)))
+    record = fit(client, rows[:336], **OPTIONS)
+    assert np.sqrt(np.mean((predict(client, record, rows[336:]) - mean[336:]) ** 2)) < 0.6
+
+
+def test_a_weekend_without_rows_does_not_widen_the_days_after_it(client):
+    random, day = np.random.default_rng(0), np.arange(165)
+    dates = np.busday_offset("2024-01-01", day).astype(str)
+    y = 10 * np.array([3, -2, 4, 0, -5])[day % 5] + random.normal(size=165)
+    rows = records(date=dates, y=y)
+    record = fit(client, rows[:150], **OPTIONS | {"method": "kernel_ridge"})
+    reply = answer(client, record, rows[150:], interval=0.9)
+    assert np.subtract(reply["upper"], reply["lower"]) == approx(2 * 1.645, rel=0.5)
+
+
+def test_irregular_times_carry_a_trend_and_a_season_on(client):
+    random = np.random.default_rng(0)
+    day = np.sort(random.choice(1500, 180, replace=False))
+    mean = 10 + 0.01 * day + 3 * np.sin(2 * np.pi * day / 365.25)
+    dates = (np.datetime64("2018-01-01") + day.astype("m8[D]")).astype(str)
+    rows = records(date=dates, y=mean + random.normal(0, 0.3, 180))
+    record = fit(client, rows[:150], **OPTIONS)
+    assert predict(client, record, rows[150:]) == approx(mean[150:], abs=0.5)
+
+
+@pytest.mark.parametrize("y", [[5] * 30, range(30), [3, 1, 4], [0] * 29 + [2.5]])
+def test_a_series_without_noise_or_length_gets_a_finite_forecast(client, y):
+    dates = months(len(y) + 1)
+    record = fit(client, records(date=dates[:-1], y=y), **OPTIONS | {"method": "kernel_ridge"})
+    reply = answer(client, record, records(date=dates[-1:]), interval=0.9)
+    assert -1e-6 <= reply["lower"][0] <= reply["predictions"][0] <= 1.1 * max(y)
+
+
+def test_series_that_end_together_are_no_groups(client):
+    rows = records(date=months(20).repeat(2), shop=["a", "b"] * 20, y=range(40))
+    reply = post(client, "/fit", X=rows, groups="shop", **OPTIONS)
+    assert reply.status_code == 422
+    assert "leave out `groups`" in reply.json()["detail"]
 
 
 @pytest.mark.parametrize("options", [{}, {"groups": "batch"}])

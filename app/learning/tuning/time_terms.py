@@ -45,7 +45,7 @@ def terms_for(timeline: Timeline, times: Array) -> list[Term]:
         Term(-1.0, 2.4, 3 * step),  # A disturbance that lingers.
     ]
     if span > 500 * step:  # A long series has room for slower ones.
-        terms.append(Term(-1.0, 2.4, 0.25 * math.sqrt(span * step) * 3))
+        terms.append(Term(-1.0, 2.4, 0.75 * math.sqrt(span * step)))
     for period in timeline.periods.tolist():
         terms += _season(period, period / step)
     if YEAR in timeline.periods and math.isclose(step, MONTH, rel_tol=0.05):

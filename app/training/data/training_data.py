@@ -18,6 +18,7 @@ from app.tables.parsing.dates import DAY
 from app.tables.table import Table
 from app.training.data.survey import Overview
 from app.training.options import FitOptions
+from app.training.policy import KEY_SAMPLE_ROWS
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ class TrainingData:
         entry = encoder.describe()[position]
         if not own.any() or entry.get("time_of_day"):
             return None
-        periods = [cycle["period"] / DAY for cycle in entry.get("cycles", [])]
+        if "cycles" not in entry:
+            return Timeline.of_a_number(int(own.argmax()), self.rows.sample(KEY_SAMPLE_ROWS))
+        periods = [cycle["period"] / DAY for cycle in entry["cycles"]]
         return Timeline(int(own.argmax()), np.array(periods, float))
 
     def names_of(self, kind: str) -> list[str]:

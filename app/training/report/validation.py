@@ -53,6 +53,9 @@ def validation_of(fitted: Fitted, search: SearchResult, training_baseline: float
         for name, (risk, _) in _repeating_the_past(fitted, search).items():
             if risk < (validation.baseline_risk or 0):
                 validation.baseline, validation.baseline_risk = name, risk
+    if search.cv.method == "forward" and (timeline := fitted.data.timeline):
+        ahead = _step_by_step(fitted, search, timeline.ahead)
+        validation.horizon = max(float(ahead.max()), 0)
     if ranking is not None:
         by_row = log_losses(rows.Y, ranking.probabilities)
         validation.log_loss_std_error = standard_error(rows, by_row, sums.n_rows)
