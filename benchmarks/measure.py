@@ -44,9 +44,6 @@ def median_time(work: Callable[[], T]) -> tuple[Median, T]:
         del result
 
 
-best_time = median_time
-
-
 def memory_status(pid: int, field: str) -> int:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) * 1024 for line in lines if line.startswith(field)), 0)
