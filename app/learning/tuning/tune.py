@@ -23,6 +23,7 @@ from app.learning.tuning.variational import Values
 
 BLEND = MaternBlend(1.0, np.array([0.05, 0.35, 0.3, 0.3]))  # a search starts from mostly smooth
 WEIGHTS = np.array([0.8, 0.2])  # and from these shares of a broad term and a fine one
+ROWS_FOR_A_SUM = 500  # on fewer, a second term fits the noise as often as the signal
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,9 @@ class TunedScales:
 
 def tune_map(evidence: Evidence, kernels: Sequence[Stationary] = ()) -> TunedMap:
     """`kernels` have gamma 1 and one `power`; without any, the kernel is learned too."""
-    if not kernels:
+    if not kernels and len(evidence.Y) >= ROWS_FOR_A_SUM:
         return _tune_sum(evidence)
+    kernels = kernels or [BLEND]
     family = LearnedFamily(evidence, kernels[0].power)
     likelihood_of = partial(likelihood_for, evidence)
     choice, likelihood, values = search(family, likelihood_of, kernels, evidence.seed)
