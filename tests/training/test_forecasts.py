@@ -121,6 +121,24 @@ def test_a_series_without_noise_or_length_gets_a_finite_forecast(client, y):
     assert -1e-6 <= reply["lower"][0] <= reply["predictions"][0] <= 1.1 * max(y)
 
 
+def test_intervals_follow_a_series_that_has_grown_restless(client):
+    random = np.random.default_rng(0)
+    y = random.normal(size=120) * np.where(np.arange(120) < 96, 1, 4)
+    record = fit(client, records(date=months(120), y=y), **OPTIONS | {"method": "kernel_ridge"})
+    reply = answer(client, record, records(date=months(121)[-1:]), interval=0.9)
+    assert reply["upper"][0] - reply["lower"][0] == approx(2 * 1.645 * 4, rel=0.3)
+
+
+def test_a_small_effect_counts_beside_series_that_differ_widely(client):
+    random, month, shop = np.random.default_rng(0), np.arange(20).repeat(6), np.tile(range(6), 20)
+    price = random.uniform(1, 3, 120)
+    mean = (random.normal(0, 300, 6) + np.outer(range(20), random.normal(0, 20, 6))).ravel() - price
+    columns = {"date": months(20)[month], "shop": np.array(list("abcdef"))[shop], "price": price}
+    record = fit(client, records(**columns, y=mean + random.normal(0, 0.1, 120)), **OPTIONS)
+    rows = [{"date": months(20)[-1], "shop": "a", "price": price} for price in (1.5, 2.5)]
+    assert np.diff(predict(client, record, rows)) == approx(-1, rel=0.25)
+
+
 def test_series_that_end_together_are_no_groups(client):
     rows = records(date=months(20).repeat(2), shop=["a", "b"] * 20, y=range(40))
     reply = post(client, "/fit", X=rows, groups="shop", **OPTIONS)

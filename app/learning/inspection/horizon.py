@@ -11,9 +11,12 @@ from app.learning.data.timeline import usual_step
 from app.learning.functions.base import Function
 from app.learning.inspection.novelty import Novelty
 from app.learning.kernels.base import Kernel
+from app.learning.linalg.cholesky import shifted_until_definite
+from app.learning.linalg.triangular import inverse_cholesky
 
 GIVEN_ROWS = 800  # the nearest to the last row, on which the variance is conditioned
 FARTHEST = 10.0  # spans of the training rows. By then nothing is known
+MEMORY = 0.12  # spans, in which the size of past errors ceases to count
 FEW_STEPS = 1.3  # Student's t over the normal, at 90%, for the few drifts that validation saw
 INTERCEPT_VARIANCE = 10.0  # as good as free, beside a kernel of 1
 
@@ -34,16 +37,21 @@ class Horizon(Novelty):
     ) -> Self:
         last, step = Z[Z[:, 0].argmax()], usual_step(Z[:, 0])
         given = np.argsort(np.linalg.norm(Z - last, axis=1))[:GIVEN_ROWS]
+        given = given[np.argsort(Z[given, 0], kind="stable")]
         Z, Y = Z[given], Y[given] - Y[given].mean(axis=0)
         # Whole steps, since a season is known only at the points of it that were seen.
         horizons = step * np.unique(np.rint(np.geomspace(1, max(FARTHEST / step, 1), 100)))
         ahead = last + horizons[:, None] * (np.arange(len(last)) == 0)
         A, B = kernel(Z, Z) + INTERCEPT_VARIANCE, kernel(Z, ahead) + INTERCEPT_VARIANCE
-        A.flat[:: len(A) + 1] += noise + 1e-10
-        unknown = 1 + INTERCEPT_VARIANCE - np.vecdot(B.T, np.linalg.solve(A, B).T)
+        whitener = shifted_until_definite(
+            lambda shift: inverse_cholesky(A + (noise + shift) * np.eye(len(A))), 1e-10
+        )
+        unknown = 1 + INTERCEPT_VARIANCE - np.square(whitener @ B).sum(axis=0)
         # The least from there on, since some steps end where no row lies, as on a weekend.
         deviations = np.sqrt(np.minimum.accumulate(unknown.clip(0)[::-1])[::-1] + noise + 1e-10)
-        amplitude = np.sqrt(np.abs(np.vecdot(Y.T, np.linalg.solve(A, Y).T)) / len(Y))
+        # Each row's error given the earlier ones. The latest tell most of those to come.
+        recency = np.exp((Z[:, 0] - last[0]) / MEMORY)
+        amplitude = np.sqrt(np.average(np.square(whitener @ Y), axis=0, weights=recency))
         origins, first = np.append(np.sort(origins), last[0]), deviations[0]
         return cls(origins, horizons, deviations / first, amplitude * first, feature)
 

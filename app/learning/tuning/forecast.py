@@ -20,6 +20,7 @@ from app.learning.tuning.variational import Posterior, Prior, Values
 
 WHOLE_ROWS = 512  # as many as a search's largest block
 MAX_EVALUATIONS = 80
+NEGLIGIBLE = 1e-9  # of z's variance. Beside a trend's, all of a column's effect may be tiny
 FARTHEST = 6.0  # prior deviations. Without noise, the likelihood has no maximum
 
 
@@ -29,7 +30,8 @@ def tune_forecast(
     """`kernels` are of the other columns, and have gamma 1 and one `power`."""
     times = evidence.X.dense[:, timeline.feature]
     evidence = evidence.without(evidence.column_of[timeline.feature])
-    family = TimeFamily(LearnedFamily(evidence, kernels[0].power), timeline.feature, times)
+    columns = LearnedFamily(evidence, kernels[0].power, negligible=NEGLIGIBLE)
+    family = TimeFamily(columns, timeline.feature, times)
     terms = terms_for(timeline, times)
 
     def likelihood_of(others: Stationary) -> BlockLikelihood:

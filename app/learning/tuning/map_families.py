@@ -106,7 +106,10 @@ class LearnedFamily:
     h holds warped numbers and contrasts, indicators, and components of text.
     """
 
-    def __init__(self, evidence: Evidence, power: int, n_terms: int = 1) -> None:
+    def __init__(
+        self, evidence: Evidence, power: int, n_terms: int = 1, negligible: float = NEGLIGIBLE
+    ) -> None:
+        self._negligible = negligible
         self._evidence, self._power, random = evidence, power, _random(evidence)
         numbers, dense = _varying_numbers(evidence), evidence.X.dense
         pairs, ratios = contrasts(dense[:MOST_ROWS, numbers])
@@ -211,7 +214,8 @@ class LearnedFamily:
             return np.eye(Z.shape[1])
         axes = principal_axes(Z, most, _random(self._evidence))
         remaining = np.cumsum((Z @ axes).var(axis=0)[::-1])
-        return axes[:, : max(np.count_nonzero(remaining > NEGLIGIBLE * min(remaining[-1], 1)), 1)]
+        least = self._negligible * min(remaining[-1], 1)
+        return axes[:, : max(np.count_nonzero(remaining > least), 1)]
 
     def _rises(self, values: Values) -> tuple[Array, Array]:
         """Each warp's rises, and how far it starts from linear toward normal scores."""
