@@ -20,7 +20,7 @@ STORED_KEYS = {
     "Encoder": "kinds parts matrix_width missing notices dense_order",
     "Notice": "code message",
     "NumberReader": "decimal unit duration sheet_shares substitutes",
-    "Profile": "quantiles limits empty n_sampled",
+    "Profile": "quantiles limits empty",
     "Targets": "names classes readers missing",
     "background": "dense sparse weights mean",
     "column.boolean": "column mean empty",

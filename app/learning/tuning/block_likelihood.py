@@ -73,9 +73,13 @@ class BlockLikelihood(ABC):
     def kernel(self, values: Values) -> Stationary:
         return self._kernel.with_shape(values["shape"])
 
+    def noise(self, values: Values) -> float:
+        """As tuned, for a row of mean weight."""
+        return float(np.exp(values["log_alpha"][0])) + self.least_alpha
+
     def alpha(self, values: Values) -> float:
         """For the weights as given."""
-        tuned = (float(np.exp(values["log_alpha"][0])) + self.least_alpha) * self._noise.mean_weight
+        tuned = self.noise(values) * self._noise.mean_weight
         return tuned if self._alpha is None else self._alpha
 
     def power(self, values: Values) -> float | None:

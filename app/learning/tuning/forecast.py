@@ -20,7 +20,6 @@ from app.learning.tuning.variational import Posterior, Prior, Values
 
 WHOLE_ROWS = 512  # as many as a search's largest block
 MAX_EVALUATIONS = 80
-NEGLIGIBLE = 1e-9  # of z's variance. Beside a trend's, all of a column's effect may be tiny
 FARTHEST = 6.0  # prior deviations. Without noise, the likelihood has no maximum
 
 
@@ -30,8 +29,7 @@ def tune_forecast(
     """`kernels` are of the other columns, and have gamma 1 and one `power`."""
     times = evidence.X.dense[:, timeline.feature]
     evidence = evidence.without(evidence.column_of[timeline.feature])
-    columns = LearnedFamily(evidence, kernels[0].power, negligible=NEGLIGIBLE)
-    family = TimeFamily(columns, timeline.feature, times)
+    family = TimeFamily(LearnedFamily(evidence, kernels[0].power), timeline.feature, times)
     terms = terms_for(timeline, times)
 
     def likelihood_of(others: Stationary) -> BlockLikelihood:
@@ -49,7 +47,7 @@ def tune_forecast(
         values: Values = {**start, **_mode(likelihood, family(start, slice(None))[0])}
     else:
         choice, likelihood, values = search(family, likelihood_of, kernels, evidence.seed)
-    tuned = TunedMap.of(choice, family.map(values), likelihood, values)
+    tuned = TunedMap.of(choice, family.map(values, likelihood.noise(values)), likelihood, values)
     kernel = tuned.kernel
     assert isinstance(kernel, Temporal)
     shares = np.outer([1, 0], kernel.shares.sum(axis=0)) if is_alone else kernel.shares
@@ -89,8 +87,8 @@ class TimeFamily:
         Z, pullback = self._others(values, rows)
         return np.column_stack([self._times[rows], Z]), lambda G: pullback(G[:, 1:])
 
-    def map(self, values: Values) -> LearnedMap:
-        others = self._others.map(values)
+    def map(self, values: Values, noise: float) -> LearnedMap:
+        others = self._others.map(values, noise)
         by_time = (np.arange(len(others.linear)) == self._feature) / self.span
         return replace(
             others,

@@ -38,7 +38,7 @@ MIX_RANK = 12  # more directions than a block of rows can tell apart
 TEXT_COMPONENTS = 16  # a text's broad topics; its single words are for ridge
 MAX_WIDTH = 128  # of z: this bounds a model's size and a prediction's cost
 LARGEST_LOG = 6.0  # of a rise or a scale: rows are unrelated long before, and float32 stays finite
-NEGLIGIBLE = 1e-4  # variance dropped to keep z narrow: of z's own, or of the kernel's reach if less
+NEGLIGIBLE = 1e-3  # of the noise: so much of z's variance is dropped, to keep it narrow
 
 
 class MapFamily(Protocol):
@@ -106,10 +106,7 @@ class LearnedFamily:
     h holds warped numbers and contrasts, indicators, and components of text.
     """
 
-    def __init__(
-        self, evidence: Evidence, power: int, n_terms: int = 1, negligible: float = NEGLIGIBLE
-    ) -> None:
-        self._negligible = negligible
+    def __init__(self, evidence: Evidence, power: int, n_terms: int = 1) -> None:
         self._evidence, self._power, random = evidence, power, _random(evidence)
         numbers, dense = _varying_numbers(evidence), evidence.X.dense
         pairs, ratios = contrasts(dense[:MOST_ROWS, numbers])
@@ -177,16 +174,22 @@ class LearnedFamily:
 
         return _flat(Z), pullback
 
-    def map(self, values: Values) -> LearnedMap:
-        return self.map_of_terms(values, range(len(self.bounds) - 1))[0]
+    def map(self, values: Values, noise: float) -> LearnedMap:
+        return self.map_of_terms(values, noise, range(len(self.bounds) - 1))[0]
 
-    def map_of_terms(self, values: Values, terms: Sequence[int]) -> tuple[LearnedMap, Array]:
-        """With the scales and the mix in one matrix; and where each term lies in its z."""
+    def map_of_terms(
+        self, values: Values, noise: float, terms: Sequence[int]
+    ) -> tuple[LearnedMap, Array]:
+        """With the scales and the mix in one matrix; and where each term lies in its z.
+
+        `noise` is relative to the kernel. The less of it, the smaller the effects that count.
+        """
         X, d = self._evidence.X, len(self._warps.knots)
         rises, (scale, mix) = self._rises(values)[0], self._weights(values)
         Z, parts = self(values, slice(10_000))[0].astype(np.float64), []
         for t in terms:
-            axes = self._axes(Z[:, self.bounds[t] : self.bounds[t + 1]], MAX_WIDTH // len(terms))
+            part = Z[:, self.bounds[t] : self.bounds[t + 1]]
+            axes = self._axes(part, MAX_WIDTH // len(terms), NEGLIGIBLE * min(noise, 0.1))
             own, coded, mixed = np.vsplit(axes, [d, d + self._codes.shape[1]])
             rows = np.vstack([own, self._codes @ coded])
             parts.append(rows * scale[:, t, None] + mix[:, t] @ mixed)
@@ -206,7 +209,7 @@ class LearnedFamily:
         centred = replace(uncentred, origin=uncentred(X[:1000]).dense.mean(axis=0))
         return centred, np.cumsum([0, *(part.shape[1] for part in parts)])
 
-    def _axes(self, Z: Array, most: int) -> Array:
+    def _axes(self, Z: Array, most: int, negligible: float) -> Array:
         """Its principal axes, without those that are negligible."""
         if not Z.shape[1]:
             return np.zeros((0, 1))
@@ -214,7 +217,7 @@ class LearnedFamily:
             return np.eye(Z.shape[1])
         axes = principal_axes(Z, most, _random(self._evidence))
         remaining = np.cumsum((Z @ axes).var(axis=0)[::-1])
-        least = self._negligible * min(remaining[-1], 1)
+        least = negligible * min(remaining[-1], 1)
         return axes[:, : max(np.count_nonzero(remaining > least), 1)]
 
     def _rises(self, values: Values) -> tuple[Array, Array]:

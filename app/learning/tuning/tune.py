@@ -56,7 +56,7 @@ def tune_map(evidence: Evidence, kernels: Sequence[Stationary] = ()) -> TunedMap
     family = LearnedFamily(evidence, kernels[0].power)
     likelihood_of = partial(likelihood_for, evidence)
     choice, likelihood, values = search(family, likelihood_of, kernels, evidence.seed)
-    return TunedMap.of(choice, family.map(values), likelihood, values)
+    return TunedMap.of(choice, family.map(values, likelihood.noise(values)), likelihood, values)
 
 
 def _tune_sum(evidence: Evidence) -> TunedMap:
@@ -71,7 +71,7 @@ def _tune_sum(evidence: Evidence) -> TunedMap:
     values = maximise(family, likelihood, evidence.seed, simplify)
     tuned = start.with_shape(values["shape"])
     kept = np.flatnonzero(tuned.weights).tolist()
-    input_map, bounds = family.map_of_terms(values, kept)
+    input_map, bounds = family.map_of_terms(values, likelihood.noise(values), kept)
     kernel = replace(tuned, bounds=bounds) if len(kept) > 1 else tuned.terms[kept[0]]
     return replace(TunedMap.of(0, input_map, likelihood, values), kernel=kernel)
 

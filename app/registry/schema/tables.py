@@ -21,6 +21,6 @@ LAYOUTS = [
     ),
     layout("DateReader", DateReader, "date_format", "time_of_day", "durations_from"),
     layout("Cycle", Cycle, "cycle", "period", "step", "harmonics"),
-    layout("Profile", Profile, "quantiles", "limits", "empty", "n_sampled"),
+    layout("Profile", Profile, "quantiles", "limits", "empty"),
     layout("Notice", Notice, "code", "message"),
 ]

@@ -120,7 +120,7 @@ class BlockStatistics:
         quantiles[:, 0], quantiles[:, -1] = tails.low, tails.high
         share = np.maximum(1 - self.weights / self.total_weight, np.finfo(float).tiny)
         empty = np.where(self.n_empty > 0, share, 0)[kept]
-        return Profile(quantiles, tails.limits(self.counts[kept]), empty, len(self.sample.rows))
+        return Profile(quantiles, tails.limits(self.counts[kept]), empty)
 
     def _with(self, position: int, value: float, count: float, weight: float) -> BlockStatistics:
         tails = self.tails.values.copy()

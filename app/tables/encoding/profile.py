@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ LEVELS = np.linspace(0, 1, 11)
 _MARGIN = 0.25  # of the range: a value further past its end is well outside
 _TAIL = 9  # values kept at each end, so that a few typing errors do not widen the range
 _SLAB_VALUES = 2**14  # fit in a core's cache
+_SHARED_VALUES = 2**21  # pay for a second thread
 _SAMPLED_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 100_000, 16, 4_096
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -24,7 +26,6 @@ class Profile:
     quantiles: Floats  # (k, LEVELS), from the least value to the greatest
     limits: Floats  # (2, k): a value beyond them is well outside the range
     empty: Floats  # (k,) shares of the weight
-    n_sampled: int  # the rows behind the inner quantiles
 
     @cached_property
     def _bounds(self) -> tuple[Floats, Floats]:
@@ -147,13 +148,18 @@ class Sample:
 
 
 def _fold(block: Floats) -> tuple[Floats, Floats]:
-    """Two short blocks, which hold each column's least and greatest values. One pass."""
+    """Two short blocks, which hold each column's least and greatest values."""
     step = max(_SLAB_VALUES // max(block.shape[1], 1), _TAIL)
     if len(block) <= step:
         return block, block
-    least, greatest = block[:step].copy("K"), block[:step].copy("K")
-    for start in range(step, len(block), step):
-        slab = block[start : start + step]
-        np.fmin(least[: len(slab)], slab, out=least[: len(slab)])
-        np.fmax(greatest[: len(slab)], slab, out=greatest[: len(slab)])
+    n_whole = len(block) // step * step
+    slabs, rest = block[:n_whole].reshape(-1, step, block.shape[1]), block[n_whole:]
+    if block.size < _SHARED_VALUES:
+        least, greatest = np.fmin.reduce(slabs), np.fmax.reduce(slabs)
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            other = pool.submit(np.fmax.reduce, slabs)
+            least, greatest = np.fmin.reduce(slabs), other.result()
+    np.fmin(least[: len(rest)], rest, out=least[: len(rest)])
+    np.fmax(greatest[: len(rest)], rest, out=greatest[: len(rest)])
     return least, greatest

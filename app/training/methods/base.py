@@ -31,7 +31,7 @@ class Method(ABC):
         self.shape = shape
         self.settings = Settings(options.tol, options.max_iter, seed=options.seed)
         self.newton_bytes = 0
-        if options.loss not in (None, "squared"):
+        if not options.is_least_squares:
             self.newton_bytes = Newton.memory(shape, self.settings)
         self.solver = self.choose_solver(data, memory - self.newton_bytes)
 

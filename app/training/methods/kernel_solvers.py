@@ -34,7 +34,7 @@ def choose_kernel_solver(
 
     def choice(kind: type[Solver[Any]], size: int = 0, loo: bool = False) -> SolverChoice:
         costly, curve_rows = n > policy.COSTLY_KERNEL, min(n // 4, policy.CURVE_ROWS_KERNEL)
-        if options.loss not in (None, "squared"):
+        if not options.is_least_squares:
             curve_rows = min(curve_rows, policy.CURVE_ROWS_OTHER)
         params = {"n_centers": size} if kind is Nystrom else {}
         return SolverChoice(kind, replace(settings, size=size), loo, costly, curve_rows, params)
@@ -76,7 +76,7 @@ def _most_spectral_rows(data: TrainingData, traits: Traits) -> int:
     alpha = list(options.alpha.values()) if isinstance(options.alpha, dict) else options.alpha
     if alpha is not None and np.min(alpha) < policy.UNPENALISED * data.overview.weight:
         return MAX_FACTORISATION
-    reweights = options.loss not in (None, "squared")
+    reweights = not options.is_least_squares
     if not options.tunes_alpha or reweights or traits.trusts_hint:
         return policy.ALWAYS_SPECTRAL
     return policy.SPECTRAL_WHEN_HINTED if traits.is_hinted else policy.SPECTRAL_WHEN_TUNED

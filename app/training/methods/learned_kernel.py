@@ -29,7 +29,7 @@ class LearnedKernel(KernelMethod):
         # Other groups may want a smoother function than near neighbours do, and so may later
         # rows if their time is not known.
         is_like_new_rows = not options.groups and (is_forecast or not options.order_by)
-        trusts_hint = is_like_new_rows and options.loss in (None, "squared")
+        trusts_hint = is_like_new_rows and options.is_least_squares
         traits = Traits(is_hinted=True, trusts_hint=trusts_hint, is_learned=True)
         super().__init__(data, Shape(len(data.rows), width, outputs), memory, traits)
 

@@ -60,7 +60,7 @@ class Ridge(Method):
             early_stopping=bool(options.early_stopping),
             centred=data.standardize,
         )
-        is_quick = kind.has_spectrum and options.loss in (None, "squared")
+        is_quick = kind.has_spectrum and options.is_least_squares
         curve_rows = policy.CURVE_ROWS_OTHER
         if is_quick and p <= policy.CURVE_FEATURES:
             curve_rows = policy.CURVE_ROWS_DIRECT
