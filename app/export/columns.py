@@ -9,11 +9,11 @@ import numpy as np
 from app.export.features import Features, Indicators
 from app.export.graph import Tensor, look_up, op, side_by_side, waves, where
 from app.export.levels import level_positions
-from app.tables.encoding.booleans import BooleanEncoder
-from app.tables.encoding.categories import CategoryEncoder
-from app.tables.encoding.dates import DateEncoder
+from app.tables.encoding.columns.boolean import BooleanEncoder
+from app.tables.encoding.columns.category import CategoryEncoder
+from app.tables.encoding.columns.date import DateEncoder
+from app.tables.encoding.columns.number import NumberEncoder
 from app.tables.encoding.encoder import Encoder
-from app.tables.encoding.numbers import NumberEncoder
 from app.tables.parsing.dates import DAY
 from app.tables.parsing.missing import marks_of
 

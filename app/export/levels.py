@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from app.export.graph import BOOL, Tensor, branch, look_up, loop, op, ops, where
 from app.tables.encoding.base import Batch, Output
-from app.tables.encoding.categories import CategoryEncoder
+from app.tables.encoding.columns.category import CategoryEncoder
 from app.tables.encoding.sparse import Indicators
 from app.tables.parsing.cells import EMPTY_MARKS
 from app.tables.table import Table

@@ -14,7 +14,7 @@ from app.learning.data.sweep import block_rows, slices
 from app.learning.inspection.histograms import Histograms, Mass, Tally
 from app.model.gauges import Gauge, Levels, Predictions, column_gauges, time_column
 from app.model.model import Model
-from app.tables.encoding.categories import CategoryEncoder
+from app.tables.encoding.columns.category import CategoryEncoder
 from app.tables.encoding.encoded import Encoded
 from app.tables.io.notices import merge_notices
 from app.tables.table import Dataset, Table

@@ -15,8 +15,8 @@ from app.model.outputs import Numbers
 from app.model.record import Label
 from app.model.reference import Reference
 from app.tables.encoding.as_read import cell_of
+from app.tables.encoding.columns.text import TextEncoder
 from app.tables.encoding.ngrams import count_ngrams
-from app.tables.encoding.text import TextEncoder
 
 QUANTILES = np.linspace(0, 1, 21)
 MOST_LEVELS, MOST_FRAGMENTS = 50, 20

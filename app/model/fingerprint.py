@@ -18,9 +18,9 @@ from app.learning.data.split_keys import mix
 from app.learning.data.sweep import BLOCK_VALUES, block_rows, each, slices, sweep
 from app.learning.links.classification import class_of
 from app.tables.column import Column
-from app.tables.encoding.dates import DateEncoder
+from app.tables.encoding.columns.date import DateEncoder
+from app.tables.encoding.columns.number import NumberEncoder
 from app.tables.encoding.encoder import Encoder, Schema
-from app.tables.encoding.numbers import NumberEncoder
 from app.tables.encoding.schema import locate
 from app.tables.encoding.targets import Targets
 from app.tables.parsing.cells import TRUTH, Cell, key_of, level_key

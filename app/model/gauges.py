@@ -17,10 +17,10 @@ from app.learning.inspection.histograms import N_BINS, Histograms, Reading
 from app.learning.metrics import Scorer
 from app.model.model import Model
 from app.model.record import Metrics
-from app.tables.encoding.categories import CategoryEncoder
-from app.tables.encoding.numbers import NumberEncoder
+from app.tables.encoding.columns.category import CategoryEncoder
+from app.tables.encoding.columns.number import NumberEncoder
+from app.tables.encoding.columns.text import TextEncoder
 from app.tables.encoding.profile import Profile
-from app.tables.encoding.text import TextEncoder
 from app.tables.parsing.cells import normalize
 
 COMMON_NGRAM = 0.05  # the share of the training texts that hold it

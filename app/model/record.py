@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from app.errors import Notice
+from app.tables.encoding.columns import ColumnType
 
 Label = bool | int | float | str
 
@@ -100,7 +101,7 @@ class HeldOutTest(BaseModel):
 @dataclass(slots=True)  # not a model, because a table may have tens of thousands
 class Column:
     name: str
-    type: Literal["number", "category", "boolean", "date", "text"]
+    type: ColumnType
 
 
 class SolverReport(BaseModel):

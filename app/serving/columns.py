@@ -5,8 +5,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.errors import Invalid
 from app.requests.payload import Payload
 from app.requests.validation import validated
+from app.tables.encoding.columns import Kind
 from app.tables.options import TrainingReadOptions
-from app.tables.parsing.type_inference import Kind, kind_of
+from app.tables.parsing.type_inference import kind_of
 from app.tables.table import Table
 from app.workers.monitor import BudgetedMonitor
 

@@ -10,10 +10,9 @@ from app.requests.payload import Payload
 from app.requests.validation import validated
 from app.serving.columns import LOOK_BYTES, ColumnsOptions
 from app.tables.encoding.as_read import MEASURED, cell_of
+from app.tables.encoding.columns import ChosenType, Kind
 from app.tables.encoding.encoder import Encoder, infer_schema, survey
-from app.tables.options import ColumnType
 from app.tables.parsing.cells import level_text
-from app.tables.parsing.type_inference import Kind
 from app.tables.table import Table
 from app.workers.monitor import BudgetedMonitor
 
@@ -22,7 +21,7 @@ LONGEST_CELL = 200
 
 
 class PreviewOptions(ColumnsOptions):
-    types: dict[str, ColumnType] | None = Field(
+    types: dict[str, ChosenType] | None = Field(
         None, description="As at `/fit`. A name that the table lacks is passed over."
     )
 
@@ -57,7 +56,7 @@ def preview(monitor: BudgetedMonitor, payload: Payload) -> Preview:
 
 
 def _readings(
-    table: Table, names: list[str], types: Mapping[str, ColumnType]
+    table: Table, names: list[str], types: Mapping[str, ChosenType]
 ) -> Iterator[tuple[list[PreviewColumn], list[Notice]]]:
     """Of the columns together, or else of each half, so that one bad column hides no other."""
     try:
@@ -72,7 +71,7 @@ def _readings(
 
 
 def _read(
-    table: Table, names: list[str], types: Mapping[str, ColumnType]
+    table: Table, names: list[str], types: Mapping[str, ChosenType]
 ) -> tuple[list[PreviewColumn], list[Notice]]:
     schema = infer_schema(table, names, types)
     # The others are shown as they were written, and counting a text's fragments is slow.

@@ -7,8 +7,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-ColumnType = Literal["number", "category", "date", "text"]
-
 # The options that say what cells mean, in any format. The others apply to files alone.
 CELL_OPTIONS = frozenset({"decimal", "date_format", "missing"})
 # Python lists these among its encodings, but no file is saved in them.

@@ -13,7 +13,8 @@ from app.learning.solvers.newton import supports
 from app.learning.solvers.table import SOLVERS
 from app.registry.refs import NAME
 from app.requests.fields import Names, NonNegative, Number, Positive
-from app.tables.options import ColumnType, TrainingReadOptions
+from app.tables.encoding.columns import ChosenType
+from app.tables.options import TrainingReadOptions
 from app.training.conflicts import SMOOTHNESSES, conflicts
 
 Candidates = Annotated[list[NonNegative], Field(min_length=1, max_length=200, fail_fast=True)]
@@ -103,7 +104,7 @@ class FitOptions(TrainingReadOptions):
     test_size: Number = _option("A share of rows kept out of tuning and fitting.", 0, ge=0, lt=1)
     features: Names | None = _option("The columns to use; by default all.")
     ignore: Names | None = _option("Columns to leave out.")
-    types: dict[str, ColumnType] | None = _option("Overrides the inferred types of columns.")
+    types: dict[str, ChosenType] | None = _option("Overrides the inferred types of columns.")
     source: str | None = _option("A path or glob under RIDGED_DATA_DIR, in place of a body.")
     seed: int = _option("The same request gives the same model.", 0, ge=0, lt=2**32)
 

@@ -27,7 +27,7 @@ from app.learning.links.base import Link
 from app.registry.schema.learning import LAYOUTS
 from app.registry.store import Registry
 from app.tables.encoding.column_types import COLUMN_TYPES
-from app.tables.encoding.text import TextEncoder
+from app.tables.encoding.columns.text import TextEncoder
 from app.tables.table import Table
 from tests.support.fitting import fit, predict, smooth_data
 from tests.support.runtime import assert_agrees, exported, run, session_of

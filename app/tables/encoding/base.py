@@ -78,7 +78,13 @@ class Statistics(Protocol):
 class ColumnEncoder(ABC):
     """A frozen dataclass, whose fields are stored and hold all that decides its features."""
 
-    name: ClassVar[str]  # of the type
+    name: ClassVar[str]  # of the type, and of its module
+    rank: ClassVar[int] = 100  # Dense features come by rank, and then sparse ones.
+
+    @staticmethod
+    def claims(column: Column) -> bool:
+        """Whether to infer this type, before `kind_of` chooses among the usual ones."""
+        return False
 
     @staticmethod
     def infer_reader(column: Column) -> Reader | None:

@@ -13,16 +13,15 @@ import numpy as np
 
 from app.errors import Notice
 from app.tables.encoding.base import Batch, Cells, ColumnEncoder, Flags, Output
+from app.tables.encoding.columns import ChosenType, Kind
+from app.tables.encoding.columns.number import NumberEncoder
 from app.tables.encoding.encoded import Encoded
 from app.tables.encoding.findings import Findings
-from app.tables.encoding.numbers import NumberEncoder
 from app.tables.encoding.schema import Schema, infer_schema, locate
 from app.tables.encoding.sparse import VALUE_BYTES, Indicators, SparseFeatures, write_indicators
 from app.tables.encoding.survey import EncoderStatistics, survey, weighted_rows
-from app.tables.options import ColumnType
 from app.tables.parsing.cells import Floats, quote_list
 from app.tables.parsing.missing import marks_of
-from app.tables.parsing.type_inference import Kind
 from app.tables.table import Table
 
 __all__ = ["Encoded", "Encoder", "EncoderStatistics", "Schema", "infer_schema", "survey"]
@@ -70,7 +69,7 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, table: Table, names: list[str], types: Mapping[str, ColumnType], weights: Floats | None
+        cls, table: Table, names: list[str], types: Mapping[str, ChosenType], weights: Floats | None
     ) -> Encoder:
         table, weights = weighted_rows(table, weights)  # weight 0 has no say in the types either
         return cls.from_survey(survey(infer_schema(table, names, types), table, weights))

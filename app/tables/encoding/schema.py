@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from app.errors import Invalid, Notice
 from app.tables.encoding.base import Batch
 from app.tables.encoding.column_types import COLUMN_TYPES
-from app.tables.options import ColumnType
+from app.tables.encoding.columns import ChosenType, Kind
 from app.tables.parsing.cells import counted, quote_list
 from app.tables.parsing.names import holds_epoch_milliseconds, kind_by_name
 from app.tables.parsing.plain_numbers import plain_numbers, read_plain_together
-from app.tables.parsing.type_inference import Kind, kind_of
+from app.tables.parsing.type_inference import kind_of
 from app.tables.table import Reader, Table
 
 _PROBED_COLUMNS = 500  # a wider table holds measurements, and a look at each would cost too much
@@ -30,7 +30,7 @@ class Schema:
     notices: list[Notice]
 
 
-def infer_schema(table: Table, names: list[str], types: Mapping[str, ColumnType]) -> Schema:
+def infer_schema(table: Table, names: list[str], types: Mapping[str, ChosenType]) -> Schema:
     """Decide what each of these columns holds, where `types` does not say."""
     given = {table.require(name, "types"): kind for name, kind in types.items()}
     wanted, numeric = set(names), table.store.numeric_names
@@ -41,7 +41,10 @@ def infer_schema(table: Table, names: list[str], types: Mapping[str, ColumnType]
             return kind
         if len(names) <= _PROBED_COLUMNS and holds_epoch_milliseconds(table.column(name)):
             return "date"
-        return "number" if name in numeric else kind_of(table.column(name))
+        if name in numeric:
+            return "number"
+        claims = (kind for kind, each in COLUMN_TYPES.items() if each.claims(table.column(name)))
+        return next(claims, None) or kind_of(table.column(name))
 
     kinds: dict[str, Kind] = {
         name: given.get(name) or (inferred(name) if table.named else "number")

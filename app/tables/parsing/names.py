@@ -6,11 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from app.tables.column import Column
+from app.tables.encoding.columns import Kind
 from app.tables.limits import MAX_LEVELS
 from app.tables.parsing.cells import Floats, normalize
 from app.tables.parsing.numbers import parse_number
 from app.tables.parsing.plain_numbers import plain_numbers
-from app.tables.parsing.type_inference import CHEAP_LEVELS, MANY_VALUES, Kind, is_padded
+from app.tables.parsing.type_inference import CHEAP_LEVELS, MANY_VALUES, is_padded
 
 _ID = r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z](Id|ID)"
 _INDEX = (

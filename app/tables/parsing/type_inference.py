@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from app.tables.column import Column, cached
+from app.tables.encoding.columns import Kind
 from app.tables.parsing.cells import Cell, Indices, canonical_text, key_of
 from app.tables.parsing.date_reader import machine_dates
 from app.tables.parsing.dates import SHORT_MONTH, is_date, parse_time
 from app.tables.parsing.numbers import are_of_time, is_number, is_sign, parse_quantity
 from app.tables.parsing.plain_numbers import plain_numbers
-
-Kind = Literal["number", "boolean", "date", "category", "text", "identifier"]
 
 _BOOLEAN_WORDS = {"true", "false", "yes", "no"}
 _BOOLEAN_LETTERS = ({"y", "n"}, {"t", "f"})

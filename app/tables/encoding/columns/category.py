@@ -44,6 +44,7 @@ _OPEN_SHARE, _FEWEST_LONE_LEVELS = 0.01, 20
 @dataclass(frozen=True)
 class CategoryEncoder(SingleColumnEncoder):
     name: ClassVar[str] = "category"
+    rank: ClassVar[int] = 2
 
     levels: list[str]  # "" is the level of empty cells
     frequencies: Floats

@@ -24,6 +24,7 @@ _USUAL: dict[Any, int] = {True: 1, False: 0} | {
 @dataclass(frozen=True)
 class BooleanEncoder(SingleColumnEncoder):
     name: ClassVar[str] = "boolean"
+    rank: ClassVar[int] = 1
 
     mean: float
     empty: float | None = None  # the share in training

@@ -26,6 +26,7 @@ _FEW_DATES = 500
 @dataclass(frozen=True)
 class DateEncoder(SingleColumnEncoder):
     name: ClassVar[str] = "date"
+    rank: ClassVar[int] = 3
 
     reader: DateReader
     mean: float

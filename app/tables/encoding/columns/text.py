@@ -38,6 +38,7 @@ class TextEncoder(SingleColumnEncoder):
     """A feature is (1 + log count) · idf, and each row is then scaled to length 1."""
 
     name: ClassVar[str] = "text"
+    rank: ClassVar[int] = 4
 
     ngrams: list[str]  # sorted
     idf: Floats

@@ -28,6 +28,7 @@ _ASSUMED = ("percent", "share", "limit")  # the spellings that a prediction stil
 @dataclass(frozen=True)
 class NumberEncoder(ColumnEncoder):
     name: ClassVar[str] = "number"
+    rank: ClassVar[int] = 0
 
     columns: list[str]
     means: Floats | None  # None if trained on a bare matrix, which has no empty cells
