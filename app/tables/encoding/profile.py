@@ -153,7 +153,7 @@ def _fold(block: Floats) -> tuple[Floats, Floats]:
     if len(block) <= step:
         return block, block
     n_whole = len(block) // step * step
-    slabs, rest = block[:n_whole].reshape(-1, step, block.shape[1]), block[n_whole:]
+    slabs, rest = block[:n_whole].reshape(n_whole // step, step, block.shape[1]), block[n_whole:]
     if block.size < _SHARED_VALUES:
         least, greatest = np.fmin.reduce(slabs), np.fmax.reduce(slabs)
     else:
