@@ -55,6 +55,13 @@ def test_the_likelihood_chooses_one_transform(monthly):
     assert record["params"]["target_power"] < 0.2
 
 
+def test_tiny_units_lose_no_digits_to_the_transform(client):
+    y = 1e-30 * (100 + np.arange(48) + 10 * np.sin(np.arange(48) * np.pi / 6))
+    rows = records(date=months(48), y=y + np.random.default_rng(0).normal(0, 1e-31, 48))
+    record = fit(client, rows[:42], **OPTIONS | {"method": "kernel_ridge"})
+    assert predict(client, record, rows[42:]) == approx(y[42:], rel=0.01, abs=0)
+
+
 def test_params_repeat_a_forecast(client, monthly):
     record, rows = monthly
     again = fit(client, rows[:120], **record["params"])

@@ -99,7 +99,7 @@ def independent_share(errors: Array, split_key: Array) -> float:
 
     r is the correlation of one row's errors with the next one's, less what chance would give.
     """
-    signs = np.sign(errors[np.argsort(split_key, kind="stable")])
+    signs = np.sign(errors[np.argsort(split_key)])
     signs -= signs.mean(axis=0)
     r = float(np.vdot(signs[1:], signs[:-1]) / (np.vdot(signs, signs) + 1e-9))
     r = math.sin(math.pi / 2 * r) if r * math.sqrt(len(signs)) > LEAST_EVIDENCE else 0

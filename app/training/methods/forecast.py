@@ -9,6 +9,8 @@ from app.learning.tuning.tune import BLEND, TunedMap
 from app.training.data.training_data import TrainingData
 from app.training.methods.learned_kernel import LearnedKernel
 
+TINY = 1e-8  # Box–Cox takes 1 from a power of the target, which below this loses its digits
+
 
 class Forecast(LearnedKernel):
     """A few steps through time are too noisy to choose by, so the likelihood's choices stand."""
@@ -19,5 +21,10 @@ class Forecast(LearnedKernel):
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
         (candidate,) = super().candidates(data)
-        powers = [variant for variant in candidate.variants if "target_power" in variant.params]
+        mean = float(abs(data.overview.target_sum).min()) / data.overview.weight
+        powers = [
+            variant
+            for variant in candidate.variants
+            if "target_power" in variant.params and mean ** variant.params["target_power"] > TINY
+        ]
         return [replace(candidate, variants=(powers or candidate.variants)[:1], is_presumed=True)]
