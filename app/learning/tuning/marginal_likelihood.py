@@ -21,8 +21,8 @@ from app.learning.tuning.variational import Adam, Posterior, Values
 
 # The effort rises with the rows, as the final solve's does, between these sizes of table.
 TABLE_ROWS = 3000, 12_000
-BLOCK_ROWS = 320, 512
-STEPS = 96, 128
+BLOCK_ROWS = 304, 512
+STEPS = 92, 128
 TRIAL_STEPS = 24  # for a kernel to adapt another's lengths, before it is judged
 JUDGING_STEPS = 3  # whose blocks judge a simpler kernel
 AS_LIKELY = 0.003  # of the cost per row: about 0.15% of the error

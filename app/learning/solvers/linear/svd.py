@@ -8,6 +8,8 @@ from app.learning.arrays import Array, require_finite
 from app.learning.solvers.alphas import per_output
 from app.learning.solvers.linear.qr import QRFactor
 
+EVEN_SCALES = 1e4  # among columns. Within it, a small singular value is not due to their scales
+
 
 @dataclass(frozen=True)
 class SVD:
@@ -45,6 +47,9 @@ def _decompose(A: Array) -> tuple[Array, Array, Array]:
             return U, np.sqrt(squares), A.T @ U / np.sqrt(squares)
     V, sigma, Ut = np.linalg.svd(A.T, full_matrices=False)
     if not len(sigma) or sigma[-1] > 1e-7 * sigma[0]:
+        return Ut.T, sigma, V
+    sizes = np.abs(A).max(axis=0)
+    if sizes.max() < EVEN_SCALES * sizes[sizes > 0].min():
         return Ut.T, sigma, V
     from scipy.linalg import lapack
 
