@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from app.export.graph import Tensor, in_blocks, op, side_by_side, where
-from app.learning.links.classification import CalibratedSoftmax, Classifier, Softmax
+from app.learning.links.calibration import CalibratedSoftmax
+from app.learning.links.classification import Classifier, Softmax
 from app.learning.links.regression import BoxCox, Exponential, Identity
 from app.learning.losses import MAX_LOG
 
@@ -30,7 +31,9 @@ def _box_cox(link: BoxCox, scores: Tensor, _: int) -> Tensor:
 
 
 def _calibrated_softmax(link: CalibratedSoftmax, scores: Tensor, n_scores: int) -> Tensor:
-    by_class = _by_class(scores, n_scores)
+    hinges = zip(link.knots.tolist(), link.bends.tolist(), strict=True)
+    bent = op("Sum", scores, *(op("Max", scores - knot, 0.0) * bend for knot, bend in hinges))
+    by_class = _by_class(bent, n_scores)
     logits = by_class @ link.weights if link.weights.ndim == 2 else by_class * link.weights
     return op("Softmax", logits + link.bias)
 

@@ -141,3 +141,13 @@ def test_a_log_target_gives_the_mean_and_its_quantiles(client):
     found = answer(client, record, [[1]], quantiles=[0.1, 0.5, 0.9])
     assert found["predictions"] == approx([np.exp(1.5)], rel=0.05)
     assert found["quantiles"][0] == approx(np.exp([1 - 1.2816, 1, 1 + 1.2816]), rel=0.1)
+
+
+def test_small_probabilities_follow_a_score_that_is_itself_a_probability(client):
+    """Where p is linear in x, its log odds are not, and a plain logistic fit misses both ends."""
+    random = np.random.default_rng(0)
+    p = random.uniform(size=20_000)
+    record = fit(client, p[:, None], random.random(20_000) < p, task="classification")
+    asked = np.array([0.02, 0.25, 0.5, 0.75, 0.98])
+    found = np.array(answer(client, record, asked[:, None])["probabilities"])[:, 1]
+    assert found == approx(asked, abs=0.02)

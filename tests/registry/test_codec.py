@@ -53,7 +53,7 @@ STORED_KEYS = {
     "kernel.temporal": "gamma others shares rates slopes periods sharpness",
     "leaf_tree": "normals offsets children margins",
     "link.box_cox": "power shift floor offsets gain gives_mean",
-    "link.calibrated_softmax": "weights bias",
+    "link.calibrated_softmax": "weights bias knots bends",
     "link.exponential": "",
     "link.highest_score": "",
     "link.identity": "floor",

@@ -17,7 +17,8 @@ from app.learning.kernels.matern import MaternBlend
 from app.learning.kernels.sum import Sum
 from app.learning.kernels.table import KERNELS
 from app.learning.kernels.temporal import Temporal
-from app.learning.links.classification import CalibratedSoftmax, Classifier, Softmax
+from app.learning.links.calibration import CalibratedSoftmax
+from app.learning.links.classification import Classifier, Softmax
 from app.learning.links.regression import BoxCox, Exponential, Identity
 from app.learning.losses import LOSSES
 from app.learning.solvers.linear.qr import QRFactor, SufficientStatistics

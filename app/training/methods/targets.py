@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.links.classification import CalibratedSoftmax, Softmax
+from app.learning.links.calibration import CalibratedSoftmax
+from app.learning.links.classification import Softmax
 from app.learning.links.regression import BoxCox, Exponential, Identity
 from app.learning.losses import LOSSES, Huber, Loss, Squared
 from app.learning.selection.candidate import Candidate, Variant
