@@ -121,7 +121,7 @@ def _bends(scores: Array, Y: Array, w: Array) -> Array:
     scores, classes, w = scores[::stride], class_of(Y[::stride]), w[::stride] / w[::stride].mean()
     n, k, q = len(scores), max(scores.shape[1], 2), len(KNOTS) + 1
     if n < ROWS_PER_WEIGHT * (k + q):
-        return 0 * KNOTS
+        return np.zeros(len(KNOTS))
     ends = np.append(-np.inf, KNOTS), np.append(KNOTS, np.inf)
     ramps = np.array([by_class_of(scores.clip(*each)) for each in zip(*ends, strict=True)])
     ramps -= ramps.mean(axis=1, keepdims=True)
