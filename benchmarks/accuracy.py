@@ -77,10 +77,13 @@ def auto(_name: str) -> Iterator[Comparison | Figure]:
         limit = AT_MOST.get(name, np.inf)
         yield Figure(name, str(result), f"test ≤ {limit}" * (name in AT_MOST), result.test <= limit)
     gaps = np.array([result.validation / result.test - 1 for result in results.values()])
-    yield Figure("Validation RMSE against test: mean gap", f"{gaps.mean():+.1%}")
-    gap = np.abs(gaps).mean()
+    sizes = [len(result.covered) for result in results.values()]
+    gap = np.average(gaps, weights=sizes)
+    yield Figure("Validation RMSE against test: mean gap, by test rows", f"{gap:+.1%}")
+    gap = np.average(np.abs(gaps), weights=sizes)
     yield Figure("… mean absolute gap", f"{gap:.1%}", "≤ 8%", gap <= 0.08)
-    coverage = np.mean([result.covered.mean() for result in results.values()])
+    yield Figure("… with each table counted alike", f"{np.abs(gaps).mean():.1%}")
+    coverage = np.average([result.covered.mean() for result in results.values()], weights=sizes)
     yield Figure(
         "Mean coverage of 90% intervals", f"{coverage:.1%}", "87% to 93%", 0.87 <= coverage <= 0.93
     )

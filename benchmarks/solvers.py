@@ -1,4 +1,4 @@
-"""Fits and predictions on arrays in memory, beside scikit-learn and himalaya.
+"""Fits and predictions on arrays in memory, beside scikit-learn, himalaya and CatBoost.
 
 ridged's side is its whole fit: encoding, solving, risks and, unless `cv` is none, validation,
 intervals and diagnostics. Memory is what the work adds to the data.
@@ -27,6 +27,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
+from app.system.memory import keep_freed
 from benchmarks import data, measure
 from benchmarks.data import Array
 from benchmarks.report import Comparison, Cost, Job
@@ -127,7 +128,12 @@ def nystroem() -> Any:
     return make_pipeline(Nystroem(gamma=0.125, n_components=5000, random_state=0), Ridge(0.001))
 
 
-GRID = {"alpha": np.logspace(-4, 0, 5), "gamma": np.logspace(-2, 0, 5)}
+def catboost() -> Any:
+    from catboost import CatBoostRegressor
+
+    return CatBoostRegressor(verbose=0, allow_writing_files=False)
+
+
 CASES = {
     "Ridge, 1M × 100": ridge(1_000_000, 100, target=3),
     "Least squares, 1M × 100": Case(
@@ -142,11 +148,7 @@ CASES = {
     "Kernel fit, 10,000 rows": kernel(10_000),
     "Kernel predict, 20k rows × 10k centres": kernel(10_000, target=3.5, predicted=20_000),
     "Tuned kernel, 5,000 rows of kin40k": Case(
-        partial(kin40k, 5000),
-        {"method": "auto"},
-        "5 × 5 `GridSearchCV`",
-        lambda: GridSearchCV(KernelRidge(kernel="rbf"), GRID),
-        10,
+        partial(kin40k, 5000), {"method": "auto"}, "CatBoost", catboost, target=1
     ),
     "Nyström, kin40k, 5,000 centres": Case(
         kin40k,
@@ -254,6 +256,7 @@ def cost(name: str, ours: bool) -> Cost:
     X, y, new, truth = case.rows()
     given = case.fit_arguments(len(X))
     if ours:
+        keep_freed()  # as a worker does
         our_fit(np.eye(2), np.ones(2), {})  # so that imports are not counted as memory
 
     def fit() -> Callable[[Array], Any]:

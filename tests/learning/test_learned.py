@@ -223,3 +223,8 @@ def test_auto_is_suggested_for_classes_only_if_their_borders_are_curved(client, 
     for classes, is_suggested in ((straight, False), (curved, True)):
         record = fit(client, X, classes, task="classification")
         assert ("try_auto" in warning_codes(record)) == is_suggested
+
+
+def test_auto_is_not_suggested_for_what_is_left_of_an_exact_fit(client):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    assert "try_auto" not in warning_codes(fit(client, X, X @ [1, 2, 3] + 1e-7 * X[:, 0] ** 2))

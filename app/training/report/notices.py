@@ -15,6 +15,7 @@ from app.training.report.leaks import leak_notices
 
 FEWEST_ROWS_TO_ADVISE = 40
 NEGATIVE_SHARE = 0.02  # of the predictions. Fewer are told of at /predict, where they occur
+ALL_BUT_EXACT = 1e-4  # of the target's deviation: what is left is rounding
 CLEAR_GAIN = 0.1  # of the squared error: a twentieth of its root
 UNEQUAL_SCALES = 1000
 
@@ -70,7 +71,7 @@ def _about_the_model(fitted: Fitted, sensitivity: Array | None) -> Iterator[Noti
         if data.targets.classes:  # Its calibration has bent the scores already.
             residuals = (Y > 0) - predictions[:, -rows.Y.shape[1]]
         share = nonlinear_share(rows.X.dense, effects, scores, residuals, rows.w)
-        if share > CLEAR_GAIN:
+        if share > CLEAR_GAIN and residuals.std() > ALL_BUT_EXACT * Y.std():
             yield Notice(
                 "try_auto",
                 f"Curves and interactions explain about {share:.0%} of this linear model's squared "
