@@ -66,7 +66,7 @@ def test_an_installed_ridged_serves(source, workers, tmp_path):
             wait_until(lambda: is_up(server, client), "the installed server")
             fit = ["fit", ROOT / "examples/houses.csv", "--target=price", "--name=houses"]
             subprocess.run([ridged, *fit], check=True, timeout=PATIENCE, **where)
-            for path in ("/models/houses/report", "/static/upload.js", "/static/swagger-ui.css"):
+            for path in ("/models/houses/report", "/static/fit.js", "/static/swagger-ui.css"):
                 assert client.get(path).status_code == 200
         finally:
             server.terminate()

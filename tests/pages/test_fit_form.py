@@ -1,5 +1,6 @@
 """The fit form: its preview, its state, its names and its jobs."""
 
+import os
 import re
 
 import numpy as np
@@ -127,19 +128,25 @@ def test_back_shows_the_list_as_it_is_now(page, client):
     expect(page.get_by_role("link", name="pages-later-on")).to_be_visible()
 
 
+def save(path, text, minute):
+    """A browser tells an edit by the file's time, and may not see one within the same second."""
+    path.write_text(text)
+    os.utime(path, (1.7e9 + 60 * minute,) * 2)
+
+
 def test_an_edited_file_is_named_as_the_cause_and_keeps_its_choices(page, client, tmp_path):
     path = tmp_path / "pages-edited.csv"
-    path.write_text(LINE)
+    save(path, LINE, minute=0)
     choose(page, path)
     page.get_by_label("Column to predict").select_option("b")
-    path.write_text(LINE + "20,41,1\n")
+    save(path, LINE + "20,41,1\n", minute=1)
     press(page, "Fit")
     expect(page.get_by_role("alert")).to_contain_text("changed or moved since you chose it")
     expect(page.locator("[type=file]")).to_be_focused()
 
     choose(page, path)
     expect(page.locator("#preview")).to_contain_text("21 rows")
-    path.write_text(LINE + "20,41,1\n21,42,0\n")
+    save(path, LINE + "20,41,1\n21,42,0\n", minute=2)
     choose(page, path)
     expect(page.locator("#preview")).to_contain_text("22 rows")
     fit_with_ridge(page, "pages-edited:1")

@@ -5,8 +5,9 @@ import tracemalloc
 import numpy as np
 from scipy import sparse
 
-from app.tables.encoding import encoded, text
+from app.tables.encoding import encoded
 from app.tables.encoding import sparse as blocks
+from app.tables.encoding.columns import text
 from app.tables.table import Table
 from tests.tables.formats import fit
 

@@ -70,6 +70,10 @@ class BlockLikelihood(ABC):
         """How many rows' worth of evidence stands against the priors."""
         return len(self)
 
+    @property
+    def has_groups(self) -> bool:
+        return self._groups is not None
+
     def kernel(self, values: Values) -> Stationary:
         return self._kernel.with_shape(values["shape"])
 

@@ -98,7 +98,9 @@ class _Search:
         size = min(n, _effort(n, BLOCK_ROWS))
         # The first block is a neighbourhood, and this is the chance that the second is too.
         second = 2 * float(np.interp(np.log(n), np.log(DENSE_ROWS), NEARBY_SHARE)) - 1
-        given = round(size * min(GIVEN_SHARE[0] + second, GIVEN_SHARE[1])) * (n > size)
+        given = round(size * min(GIVEN_SHARE[0] + second, GIVEN_SHARE[1]))
+        if n == size or self.likelihood.has_groups:  # A new group comes with no rows given.
+            given = 0
         nearby: list[Array] = []
         for step in range(steps):
             pair = [self.random.choice(n, size, replace=False) for _ in range(2)]
