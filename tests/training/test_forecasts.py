@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.fitting import answer, fit, post, predict, records
+from tests.support.fitting import answer, fit, predict, records, warning_codes
 
 OPTIONS = {"target": "y", "method": "auto", "order_by": "date"}
 
@@ -146,11 +146,16 @@ def test_a_small_effect_counts_beside_series_that_differ_widely(client):
     assert np.diff(predict(client, record, rows)) == approx(-1, rel=0.25)
 
 
-def test_series_that_end_together_are_no_groups(client):
-    rows = records(date=months(20).repeat(2), shop=["a", "b"] * 20, y=range(40))
-    reply = post(client, "/fit", X=rows, groups="shop", **OPTIONS)
-    assert reply.status_code == 422
-    assert "leave out `groups`" in reply.json()["detail"]
+def test_groups_that_end_together_are_each_forecast(client):
+    month, shop = np.arange(40).repeat(3), np.tile([7, 8, 9], 40)
+    mean = 10 * shop + (shop - 7) * month
+    rows = records(date=months(40)[month], shop=shop, y=mean + np.sin(np.arange(120) ** 2))
+    record = fit(client, rows[:108], groups="shop", **OPTIONS)
+    assert "groups_are_series" in warning_codes(record)
+    assert {"name": "shop", "type": "category"} in record["columns"]
+    assert predict(client, record, rows[108:]) == approx(mean[108:], abs=2)
+    again = fit(client, rows[:108], **record["params"])
+    assert predict(client, again, rows[108:]) == approx(predict(client, record, rows[108:]))
 
 
 @pytest.mark.parametrize("options", [{}, {"groups": "batch"}])

@@ -26,8 +26,10 @@ from app.training.data.example import example_row
 from app.training.data.roles import (
     ColumnRoles,
     LabelledRows,
+    as_series,
     labels_of,
     require_rows,
+    series_notice,
     unlabelled_notices,
     weighted,
 )
@@ -64,6 +66,9 @@ def prepare(
             partial(Overview.of, schema, ordering), readers(targets, True), add
         )
     require_rows(seen.n_rows)
+    if roles.groups and roles.order_by and options.cv != "none" and _end_together(seen.units):
+        series = prepare(parts, as_series(options, roles.groups), monitor, executor)
+        return replace(series, notices=[series_notice(roles.groups), *series.notices])
     seen.targets.require_two_classes()
     encoder = _encoder(seen.columns, options)
     held_bytes = target_bytes + encoder.encoding_bytes(first.table)
@@ -161,6 +166,11 @@ class _Layout:
     def _by_part(self, assignment: Assignment) -> list[Assignment]:
         edges = np.searchsorted(assignment.index, self.starts)
         return [assignment[slice(*pair)] for pair in pairwise(edges)]
+
+
+def _end_together(groups: Units | None) -> bool:
+    """Then no group is later than another, and only time can split the rows."""
+    return groups is not None and bool(np.ptp(groups.times) == 0)
 
 
 def _targets(data: Dataset, roles: ColumnRoles, options: FitOptions) -> Targets:

@@ -8,6 +8,7 @@ from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.losses import Task
 from app.tables.encoding.targets import Targets
+from app.tables.parsing.cells import quote
 from app.tables.table import Dataset, Table
 from app.training.options import FitOptions
 
@@ -93,6 +94,22 @@ class LabelledRows:
                 f"{need}, but {place} has {self.Y[row][at_fault[row]][0]:g}. "
                 "Correct it, or leave the option out."
             )
+
+
+def as_series(options: FitOptions, groups: str) -> FitOptions:
+    """With the groups as the levels of a feature, as the names of several series are."""
+    features = options.features and [*options.features, groups]
+    types = {groups: "category", **(options.types or {})}
+    return options.model_copy(update={"groups": None, "features": features, "types": types})
+
+
+def series_notice(groups: str) -> Notice:
+    return Notice(
+        "groups_are_series",
+        f"The groups of {quote(groups)} all end at the same time, so they were taken for series: "
+        "that column is a feature, and the risk is that of their later rows. For the risk on new "
+        "groups, leave `order_by` out.",
+    )
 
 
 def labels_of(data: Dataset) -> Table:
