@@ -98,3 +98,12 @@ def test_many_rows_of_few_values():
     alike = (Z[0] == Z).all(axis=1)
     expected = np.average(Y[alike], axis=0, weights=w[alike])
     assert function(Features(Z[:1]))[0] == approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_leaf_swallows_a_neighbouring_cluster(seed):
+    random = np.random.default_rng(seed)
+    noise, spreads = random.normal(size=(4000, 3)), random.lognormal(-4, 1, (12, 3))
+    cluster = random.choice(12, 4000, p=random.dirichlet(np.full(12, 0.5)))
+    Z = noise * spreads[cluster] + random.normal(size=(12, 3))[cluster] * [3, 1, 0.3]
+    assert max(len(rows) for _, rows, _ in LeafTree.of(Z, len(Z), 200).route(Z)) <= 200

@@ -39,11 +39,11 @@ class LeafTree:
         planes: list[tuple[Array, float, list[int]]] = []
         margins: list[float] = []
 
-        def grow(rows: Array, gaps: Array, count: int) -> int:
-            """From the rows near a cell and their squared gaps: a plane's number, or ~leaf."""
+        def grow(rows: Array, gaps: Array, count: int, reach: float) -> int:
+            """A plane's number, or ~leaf, from the squared gaps of all the rows within `reach`."""
             plane = _plane(sample[rows[gaps == 0]], (count // 2) / count) if count > 1 else None
             if plane is None:
-                margins.append(_margin(np.sqrt(gaps), leaf_size))
+                margins.append(min(_margin(np.sqrt(gaps), leaf_size), reach))
                 return ~(len(margins) - 1)
             number, children = len(planes), list[int]()
             planes.append((*plane, children))
@@ -51,13 +51,15 @@ class LeafTree:
             below = int(np.clip(round(count * np.mean(along[gaps == 0] < 0)), 1, count - 1))
             for sign, share in ((1, below), (-1, count - below)):
                 wider = gaps + np.maximum(sign * along, 0) ** 2
-                # No margin below will reach past so many rows.
+                # The leaves below need no more rows than this, and must not reach the others.
                 most = np.count_nonzero(wider == 0) + (share + 2) * leaf_size
-                near = np.flatnonzero(wider <= np.sort(wider)[:most][-1])
-                children.append(grow(rows[near], wider[near], share))
+                last = np.sort(wider)[:most][-1]
+                near = wider <= last
+                edge = (last**0.5 + wider[~near].min(initial=np.inf) ** 0.5) / 2
+                children.append(grow(rows[near], wider[near], share, min(edge, reach)))
             return number
 
-        grow(np.arange(len(sample)), np.zeros(len(sample)), cells)
+        grow(np.arange(len(sample)), np.zeros(len(sample)), cells, np.inf)
         children = np.array([plane[2] for plane in planes], np.intp).reshape(-1, 2)
         children = np.where(children < 0, len(planes) + ~children, children)
         widest = np.append(np.zeros(len(planes)), margins)

@@ -30,7 +30,7 @@ def contrasts(numbers: Array) -> tuple[Array, Array]:
         if best[a] > LEAST_CORRELATION and (ratio := _trimmed_slope(numbers[:, a], numbers[:, b])):
             pairs.append((a, b))
             ratios.append(ratio)
-    kept = slice(MOST_CONTRASTS)
+    kept = slice(min(MOST_CONTRASTS, numbers.shape[1] // 2))
     return np.array(pairs[kept], np.intp).reshape(-1, 2), np.array(ratios[kept])
 
 

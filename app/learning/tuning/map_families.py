@@ -238,7 +238,7 @@ class LearnedFamily:
 
 def mapped_width(n_features: int, power: int, n_terms: int) -> int:
     """At least that of a learned map's z."""
-    width = n_features + MOST_CONTRASTS
+    width = n_features + min(MOST_CONTRASTS, n_features // 2)
     return min(n_terms * width, MAX_WIDTH) if power == 2 else width + MIX_RANK
 
 

@@ -7,7 +7,7 @@ from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import Shape
 from app.learning.tuning.evidence import Evidence
 from app.learning.tuning.map_families import mapped_width
-from app.learning.tuning.tune import WEIGHTS, TunedMap, tune_map
+from app.learning.tuning.tune import BLEND, WEIGHTS, TunedMap, tune_map
 from app.training.data.training_data import TrainingData
 from app.training.methods.kernel import KernelMethod
 from app.training.methods.kernel_solvers import Traits
@@ -23,15 +23,20 @@ class LearnedKernel(KernelMethod):
         options = data.options
         self.kernels: list[Any] = options.unit_kernels if options.kernel or options.nu else []
         is_forecast, t = data.timeline is not None, data.rows.preview.Y.shape[1]
-        power, n_terms = (self.kernels[0].power, 1) if self.kernels else (2, len(WEIGHTS))
-        width = is_forecast + mapped_width(data.encoder.n_features, power, n_terms)
+        power = self.kernels[0].power if self.kernels else BLEND.power
         outputs = t * (N_VARIANTS if data.never_negative.all() else 1)
         # Other groups may want a smoother function than near neighbours do, and so may later
         # rows if their time is not known.
         is_like_new_rows = not options.groups and (is_forecast or not options.order_by)
         trusts_hint = is_like_new_rows and options.is_least_squares
         traits = Traits(is_hinted=True, trusts_hint=trusts_hint, is_learned=True)
-        super().__init__(data, Shape(len(data.rows), width, outputs), memory, traits)
+        # Where memory is short, one term is far better than no kernel.
+        for n_terms in [1] if self.kernels or is_forecast else [len(WEIGHTS), 1]:
+            width = is_forecast + mapped_width(data.encoder.n_features, power, n_terms)
+            self.has_one_term = n_terms == 1
+            super().__init__(data, Shape(len(data.rows), width, outputs), memory, traits)
+            if self.memory <= memory:
+                break
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
         shift = power_shift(data) if data.encoder.n_features else None  # else the mean is best
@@ -48,4 +53,4 @@ class LearnedKernel(KernelMethod):
         return [self.candidate(data, tuned.map, tuned.kernel, params, tuned.alpha, distinct)]
 
     def tuned(self, data: TrainingData, evidence: Evidence) -> TunedMap:
-        return tune_map(evidence, self.kernels)
+        return tune_map(evidence, self.kernels or ([BLEND] if self.has_one_term else []))
