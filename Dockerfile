@@ -1,4 +1,4 @@
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /src
 RUN apt-get update && apt-get install --yes --no-install-recommends binutils
 RUN python -m venv --without-pip /opt/ridged
@@ -18,7 +18,7 @@ RUN pip --python /opt/ridged install --no-cache-dir --no-deps .
 # Fails the build if anything that was removed is needed after all.
 RUN /opt/ridged/bin/python -I -c "import app.main, app.training.fit, app.export.model, distributed, fastexcel, polars, scipy.optimize, simdjson, uvloop"
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 # A new named volume takes the owner of /models.
 RUN useradd --uid 10001 --create-home ridged && install -d -o ridged -g ridged /models
 COPY --from=build /opt/ridged /opt/ridged

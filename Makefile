@@ -1,5 +1,6 @@
 # Each target installs what it needs into .venv, from the pinned versions in requirements/.
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 EXTRAS := dask test bench
@@ -31,7 +32,7 @@ bench: $(VENV)/.bench-installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # ARGS=--upgrade moves every pin; without it only changed requirements move.
-LOCK := $(UV) compile pyproject.toml --quiet --universal --python-version 3.11 \
+LOCK := $(UV) compile pyproject.toml --quiet --universal --python-version $(PYTHON_VERSION) \
 	--no-header --no-annotate $(ARGS)
 lock: | $(BIN)/uv
 	$(LOCK) --output-file requirements/service.txt
@@ -41,7 +42,7 @@ lock: | $(BIN)/uv
 	done
 
 $(BIN)/pip:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ridged needs Python 3.11 or newer: set PYTHON")'
+	@command -v $(PYTHON) >/dev/null || { echo "ridged needs Python $(PYTHON_VERSION): install it, or set PYTHON"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.service-installed: requirements/service.txt pyproject.toml | $(BIN)/pip

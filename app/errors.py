@@ -23,7 +23,7 @@ class RidgedError(Exception):
         return {"type": "about:blank", "title": title, "status": self.status, "detail": detail}
 
     @staticmethod
-    def with_status(status: int, detail: str) -> "RidgedError":
+    def with_status(status: int, detail: str) -> RidgedError:
         error = RidgedError(detail)
         error.status = status
         return error

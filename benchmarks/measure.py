@@ -7,9 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 ENOUGH_SECONDS, MOST_SECONDS = 2, 10
 FEWEST_REPEATS, MOST_REPEATS = 3, 200
@@ -22,13 +20,13 @@ class Median(float):
     high: float
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Median":
+    def of(cls, values: Sequence[float]) -> Median:
         median = cls(statistics.median(values))
         median.low, median.high = min(values), max(values)
         return median
 
 
-def median_time(work: Callable[[], T]) -> tuple[Median, T]:
+def median_time[T](work: Callable[[], T]) -> tuple[Median, T]:
     """Of as many runs as fit in two seconds, and of three unless they take over ten.
 
     The first run warms up, and counts only where there is no time for three more.
@@ -63,7 +61,7 @@ def peak(pids: Iterable[int]) -> int:
     return sum(memory_status(pid, "VmHWM") for pid in pids)
 
 
-def in_new_process(function: Callable[..., T], *arguments: Any, first_import: str = "os") -> T:
+def in_new_process[T](function: Callable[..., T], *arguments: Any, first_import: str = "os") -> T:
     """So that one side's memory, BLAS settings and crashes are not the other's."""
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, importlib.import_module, (first_import,)) as pool:

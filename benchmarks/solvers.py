@@ -82,7 +82,7 @@ def himalaya_ridge() -> Any:
 class MaternRidge:
     """`KernelRidge` on scikit-learn's Matérn kernel, computed in one call."""
 
-    def fit(self, X: Array, y: Array) -> "MaternRidge":
+    def fit(self, X: Array, y: Array) -> MaternRidge:
         self.X, self.kernel = X, Matern(0.4**-0.5, nu=1.5)
         self.ridge = KernelRidge(alpha=0.1, kernel="precomputed").fit(self.kernel(X), y)
         return self

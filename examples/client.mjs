@@ -1,4 +1,4 @@
-// Fits examples/houses.csv and prices one house, with Node.js 18 or newer.
+// Fits examples/houses.csv and prices one house, with Node.js 26 or newer.
 // Run it from the repository's root: node examples/client.mjs
 import { readFile } from "node:fs/promises";
 

@@ -12,7 +12,7 @@ import httpx
 from ridged.bodies import Rows, body_of
 from ridged.connection import Connection, model_path
 from ridged.errors import Cancelled, ServiceError, ServiceWarning, Worse
-from ridged.frames import Frame, SameFrame, from_arrow, is_frame, with_prefix
+from ridged.frames import Frame, from_arrow, is_frame, with_prefix
 
 Reply = dict[str, Any]
 OnProgress = Callable[[str, float], object]  # Hears the stage, and the share that is done.
@@ -72,7 +72,9 @@ class Client(Connection):
         self.call("DELETE", f"/jobs/{job_id}")
 
     @overload
-    def predict(self, model: str, data: SameFrame, **options: Any) -> SameFrame: ...
+    def predict[SameFrame: Frame](
+        self, model: str, data: SameFrame, **options: Any
+    ) -> SameFrame: ...
     @overload
     def predict(self, model: str, data: Rows, **options: Any) -> Reply: ...
     def predict(self, model: str, data: Any, **options: Any) -> Any:
@@ -96,7 +98,7 @@ class Client(Connection):
             with self.stream("POST", "/predict", headers=headers, **body) as response:
                 yield response
 
-    def explain(self, model: str, data: SameFrame, **options: Any) -> SameFrame:
+    def explain[SameFrame: Frame](self, model: str, data: SameFrame, **options: Any) -> SameFrame:
         """A frame with each column's contribution to each row's prediction, under its name.
 
         For the `base` that they add to, or for rows that are no frame, use `predict` with

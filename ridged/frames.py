@@ -1,10 +1,8 @@
 """pandas and Polars frames, to and from Arrow. Neither library is loaded until a frame is given."""
 
-from __future__ import annotations
-
 import sys
 from io import BytesIO
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeGuard
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,9 +13,6 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
     def head(self, n: int = ...) -> Self: ...
-
-
-SameFrame = TypeVar("SameFrame", bound=Frame)
 
 
 def is_frame(data: object) -> TypeGuard[Frame]:
@@ -35,7 +30,7 @@ def to_arrow(frame: Any) -> bytes:
     return output.getvalue()
 
 
-def from_arrow(stream: bytes, like: SameFrame) -> SameFrame:
+def from_arrow[SameFrame: Frame](stream: bytes, like: SameFrame) -> SameFrame:
     """A frame of the same library as `like`, and for pandas with its index."""
     import polars as pl
 
@@ -47,7 +42,7 @@ def from_arrow(stream: bytes, like: SameFrame) -> SameFrame:
     return frame
 
 
-def with_prefix(frame: SameFrame, prefix: str) -> SameFrame:
+def with_prefix[SameFrame: Frame](frame: SameFrame, prefix: str) -> SameFrame:
     """The columns whose names start with `prefix`, under the rest of their names."""
     whole: Any = frame
     chosen = {

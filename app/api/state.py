@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.requests import Request
 
@@ -28,7 +28,6 @@ from app.workers.budget import MemoryBudget
 from app.workers.pool import WorkerPool
 from app.workers.queues import WorkQueue
 
-T = TypeVar("T")
 log = logging.getLogger("ridged")
 
 CLEANUP_SECONDS = 600
@@ -70,7 +69,9 @@ class ServerState:
             self.spool.close()
             self.access_log.flush()
 
-    async def run_batch(self, payload: Payload, function: Callable[..., T], *arguments: Any) -> T:
+    async def run_batch[T](
+        self, payload: Payload, function: Callable[..., T], *arguments: Any
+    ) -> T:
         """Have a worker read a large `payload`, without waiting behind any fit."""
         try:
             with self.batches.place():

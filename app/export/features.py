@@ -1,8 +1,7 @@
 """Features in a graph. Indicators stay positions, so that many levels cost no memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +37,8 @@ class Features:
 
     def __matmul__(self, V: Array) -> Tensor:
         ends = np.cumsum([self.n_dense, *(len(each.fallback) for each in self.sparse)])
-        parts = zip([self.dense, *self.sparse], np.split(V, ends[:-1]), strict=True)
+        blocks: list[Any] = [self.dense, *self.sparse]
+        parts = zip(blocks, np.split(V, ends[:-1]), strict=True)
         products: list[Tensor] = [part @ rows for part, rows in parts if len(rows)]
         return sum(products[1:], products[0])
 

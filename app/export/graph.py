@@ -1,7 +1,5 @@
 """Formulas on tensors, written as in NumPy, that add their nodes to an ONNX graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from itertools import count
 from typing import Any

@@ -15,14 +15,14 @@ LEAST_PROBABILITY = 1e-15  # so that one row cannot make a log loss infinite
 class Sums(dict[str, Array]):
     """Weighted sums over rows, by name. The first axis of each is the shard of rows."""
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums({name: value + other[name] for name, value in self.items()})
 
     def mean(self, name: str) -> Array:
         mean: Array = self[name].sum(axis=0) / self["weight"].sum()
         return mean
 
-    def of_shards(self, chosen: Array) -> "Sums":
+    def of_shards(self, chosen: Array) -> Sums:
         return Sums({name: np.where(chosen, value.T, 0).T for name, value in self.items()})
 
     @property

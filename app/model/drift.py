@@ -119,7 +119,7 @@ class Watch:
         """A few rows at a time, since a gauge makes several copies of their values."""
         for rows in slices(len(w), 4 * block_rows(X.dense.shape[1] + 1, at_least=4)):
             more = [known.tally(gauge.read(X[rows], w[rows])) for gauge, known in self._references]
-            self._tallies = list(map(add, self._tallies, more)) or more
+            self._tallies = list(map(add, self._tallies, more, strict=False)) or more
 
     def _count_unknown(self, table: Table, encoded: Encoded, w: Array) -> None:
         encoder = self._model.encoder

@@ -38,7 +38,7 @@ FEW_VALUES = 64
 class Scored:
     """Rows on their way through a model: what every output is made from."""
 
-    model: "Model"
+    model: Model
     options: OutputOptions
     encoded: Encoded
     scores: Array

@@ -4,8 +4,6 @@ Every reply format, and the OpenAPI document, iterates over that table. The comm
 the options and starts without NumPy, so this module uses only the methods of arrays.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable, Sequence

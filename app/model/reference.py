@@ -1,7 +1,5 @@
 """What a model's predictions are set against: its training rows, as far as it has kept them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING

@@ -37,7 +37,7 @@ class NameState(BaseModel):
     def read(cls, path: Path) -> Self:
         try:
             return cls.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return cls()
         except ValidationError as error:
             raise Damaged(

@@ -33,7 +33,7 @@ class Provenance:
     job: str | None
 
     @classmethod
-    def now(cls, parent: str | None = None, job: str | None = None) -> "Provenance":
+    def now(cls, parent: str | None = None, job: str | None = None) -> Provenance:
         return cls(datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), parent, job)
 
 

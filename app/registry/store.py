@@ -76,7 +76,7 @@ class Registry:
             try:
                 number = entry.number_of(ref)
                 return Version(ref.name, number, (entry.folder / str(number)).stat().st_ctime_ns)
-            except (NotFound, FileNotFoundError):
+            except NotFound, FileNotFoundError:
                 if self.entry(ref.name) == entry:  # Otherwise it changed while it was being read.
                     raise
 

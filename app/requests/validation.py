@@ -2,17 +2,16 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from app.errors import Invalid
 
-Options = TypeVar("Options", bound=BaseModel)
 MAX_ERRORS_SHOWN = 3
 
 
-def validated(schema: type[Options], fields: dict[str, Any]) -> Options:
+def validated[Options: BaseModel](schema: type[Options], fields: dict[str, Any]) -> Options:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Generic, Protocol, TypeVar
+from typing import IO, Any, Protocol
 
 from app.model.outputs import OutputOptions
 from app.registry.store import StoredModel
@@ -13,15 +13,13 @@ from app.tables.io.parts import Part
 from app.tables.table import Dataset
 from app.workers.monitor import BudgetedMonitor
 
-Options = TypeVar("Options")
-Rows = TypeVar("Rows", bound=Dataset | list[Part], covariant=True)
 Headers = list[tuple[bytes, bytes]]
 
 JSON_HEADERS: Headers = [(b"content-type", b"application/json")]
 
 
 @dataclass(slots=True)
-class ParsedRequest(Generic[Options, Rows]):
+class ParsedRequest[Options, Rows: Dataset | list[Part]]:
     ref: str
     rows: Rows  # In parts only where the reply streams.
     options: Options

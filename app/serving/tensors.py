@@ -75,7 +75,7 @@ class InputTensor(BaseModel):
             if self.datatype == "BYTES":
                 return _texts(binary)
             return np.frombuffer(binary, _dtype(self.datatype))
-        except (ValueError, struct.error):
+        except ValueError, struct.error:
             raise self._fault(f"has bytes that are not whole {self.datatype} values") from None
 
     def _fault(self, cause: str) -> Invalid:

@@ -4,12 +4,10 @@ Cells are read by plain Python functions, once for each distinct value. That kee
 definition of a number, a date and a category for every format and every size of table.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -22,15 +20,14 @@ from app.tables.parsing.missing import Marks, marks_of
 if TYPE_CHECKING:
     import polars as pl
 
-Cells: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pl.Series"
-Reader = TypeVar("Reader", bound=Callable[..., Any])
+type Cells = "list[Any] | np.ndarray[Any, Any] | pl.Series"
 
 _PROBED_ROWS = 4
 _LISTED_ROWS = 9  # after the first
 _QUICKLY_PLACED = 20_000  # finding a row's line takes a pass over the rows above it
 
 
-def cached(read: Reader) -> Reader:
+def cached[Reader: Callable[..., Any]](read: Reader) -> Reader:
     """Read a column once, though typing, tallying and encoding it each ask."""
 
     @wraps(read)

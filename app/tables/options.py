@@ -16,7 +16,7 @@ _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "un
 def is_charset(name: str) -> bool:
     try:
         return codecs.lookup(name).name not in _NOT_CHARSETS and bool("a".encode(name))
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
 
 
@@ -77,7 +77,7 @@ class ReadOptions(BaseModel):
         try:
             written = datetime(2001, 2, 3, tzinfo=UTC).strftime(value)
             has_year = datetime.strptime(written, value).year == 2001
-        except (ValueError, PatternError):
+        except ValueError, PatternError:
             has_year = False
         if not has_year:
             raise ValueError("must be a strftime pattern with a year, such as %d/%m/%Y")

@@ -1,7 +1,5 @@
 """The ways a table holds its cells, each as its reader left them, so nothing is copied."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

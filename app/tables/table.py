@@ -1,7 +1,5 @@
 """The one table type, in which every format meets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -210,7 +208,8 @@ class Table:
         """A key for each row that depends on its value alone, so partitions agree on it."""
         values, codes = self.column(name).distinct
         digests = (blake2b(key_of(value).encode(), digest_size=8).digest() for value in values)
-        return np.frombuffer(b"".join(digests), dtype="<u8")[codes]
+        keys: NDArray[np.uint64] = np.frombuffer(b"".join(digests), dtype="<u8")[codes]
+        return keys
 
     @cached_property
     def _row_array(self) -> Indices:

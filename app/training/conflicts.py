@@ -1,7 +1,5 @@
 """Which options of a fit do not go together, each in a sentence with its remedy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from app.errors import Unavailable
 from app.workers.budget import MemoryBudget
@@ -12,7 +12,6 @@ from app.workers.messages import Call, MemoryBusy, Outgrown, Progress
 from app.workers.process import WorkerDied, WorkerProcess
 from app.workers.queues import WorkQueue
 
-T = TypeVar("T")
 log = logging.getLogger("ridged")
 
 SPARE_SECONDS = 120
@@ -36,7 +35,7 @@ class WorkerPool:
         self._changed = asyncio.Event()
         self._booked, self._booked_at = 0, 0.0
 
-    async def run(
+    async def run[T](
         self,
         queue: WorkQueue,
         function: Callable[..., T],
@@ -163,7 +162,7 @@ class WorkerPool:
         try:
             self._idle.insert(0, await WorkerProcess.start())
             self.can_start_workers = True
-        except (WorkerDied, OSError):
+        except WorkerDied, OSError:
             log.exception("A worker process could not start.")
             self.can_start_workers = False
         finally:

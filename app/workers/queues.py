@@ -14,7 +14,7 @@ class WorkQueue:
     """
 
     def __init__(
-        self, name: str, *, running: int, waiting: int, overflow: "WorkQueue | None" = None
+        self, name: str, *, running: int, waiting: int, overflow: WorkQueue | None = None
     ) -> None:
         self.name = name
         self.overflow = overflow

@@ -32,7 +32,9 @@ def mapped(input_map, X):
 def blend(basis, Z, centres):
     if basis["name"] == "sum":
         Zs, parts = (np.split(A, basis["bounds"][1:-1], axis=1) for A in (Z, centres))
-        return np.tensordot(basis["weights"], list(map(blend, basis["terms"], Zs, parts)), 1)
+        return np.tensordot(
+            basis["weights"], list(map(blend, basis["terms"], Zs, parts, strict=True)), 1
+        )
     r = np.sqrt(basis["gamma"]) * np.linalg.norm(Z[:, None] - centres, axis=2)
     terms = zip(basis["shares"], MATERNS, strict=True)
     return sum(share * np.polyval(p[::-1], r) for share, p in terms) * np.exp(-r)

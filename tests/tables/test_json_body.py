@@ -125,10 +125,10 @@ def test_json_saved_on_windows(encoding):
     assert data.X.names == ["größe"]
 
 
-def test_json_rows_need_neither_polars_nor_scipy_nor_simdjson():
+def test_json_rows_need_neither_polars_nor_scipy():
     script = """
 import sys
-sys.modules.update(polars=None, scipy=None, simdjson=None)
+sys.modules.update(polars=None, scipy=None)
 from app.tables.encoding.encoder import Encoder
 from app.tables.io.json_body import read_json
 table = read_json(b'{"X": [{"a": 1, "c": "red"}, {"a": null, "c": "blue"}]}')[0].X

@@ -54,7 +54,7 @@ class LeanProtocol(HttpToolsProtocol):
         self._slow_head: object = None  # The scope of the last request whose head came in pieces.
         self._head_bytes = 0
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         while data:
             try:
                 self.parser.feed_data(data)

@@ -81,7 +81,7 @@ def classes_of(record: FitRecord) -> Classes | None:
     return Classes(
         [row(*pair) for pair in enumerate(shown)],
         len(labels) - len(shown),
-        is_a_count and "sample_weight" not in record.params,
+        bool(is_a_count) and "sample_weight" not in record.params,
         judged.metrics.auc,
     )
 

@@ -40,7 +40,7 @@ async def static_file(name: str, scope: Scope) -> Response:
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(

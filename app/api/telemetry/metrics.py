@@ -84,7 +84,7 @@ class Telemetry:
         extra = [GaugeMetricFamily(f"ridged_{name}", *gauge) for name, gauge in gauges.items()]
         return generate_latest(_Collected([*self._families(), *extra]))
 
-    def _add(self, series: Series) -> "memoryview[float]":
+    def _add(self, series: Series) -> memoryview[float]:
         index = len(self._rows)
         self._table["series"][index] = " ".join(map(str, series))
         self._rows[series] = memoryview(self._table["values"][index]).cast("B").cast("d")
@@ -101,7 +101,7 @@ class Telemetry:
                     totals[series] = totals.get(series, 0) + values
         return totals
 
-    def _families(self) -> Iterator["Metric"]:
+    def _families(self) -> Iterator[Metric]:
         from prometheus_client.core import (
             CounterMetricFamily,
             GaugeMetricFamily,
@@ -130,8 +130,8 @@ class Telemetry:
 
 
 class _Collected:
-    def __init__(self, families: list["Metric"]) -> None:
+    def __init__(self, families: list[Metric]) -> None:
         self._families = families
 
-    def collect(self) -> list["Metric"]:
+    def collect(self) -> list[Metric]:
         return self._families

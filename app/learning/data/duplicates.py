@@ -30,7 +30,7 @@ class Assignment:
     sample_key: Array
     copies: Array  # how many rows each took in
 
-    def __getitem__(self, rows: slice | Array) -> "Assignment":
+    def __getitem__(self, rows: slice | Array) -> Assignment:
         return Assignment(*(values[rows] for values in vars(self).values()))
 
     def __call__(self, rows: Rows) -> Rows:

@@ -20,10 +20,10 @@ class Features:
     def width(self) -> int:
         return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))
 
-    def __getitem__(self, rows: slice | Array) -> "Features":
+    def __getitem__(self, rows: slice | Array) -> Features:
         return Features(self.dense[rows], None if self.sparse is None else self.sparse[rows])
 
-    def first(self, width: int) -> "Features":
+    def first(self, width: int) -> Features:
         """The first features only. Those left out must be sparse ones."""
         if width == self.width:
             return self
@@ -33,7 +33,8 @@ class Features:
     def __matmul__(self, V: Array) -> Array:
         """X V, for V of shape (width, k)."""
         if self.sparse is None:
-            return self.dense @ V
+            dense: Array = self.dense @ V
+            return dense
         split = self.dense.shape[1]
         product: Array = self.sparse @ V[split:]
         if split:
@@ -48,7 +49,8 @@ class Features:
     def column_gram(self) -> Array:
         """Xᵀ X."""
         if self.sparse is None:
-            return self.dense.T @ self.dense
+            gram: Array = self.dense.T @ self.dense
+            return gram
         mixed = self.sparse.T @ self.dense
         corner = (self.sparse.T @ self.sparse).toarray()
         return np.block([[self.dense.T @ self.dense, mixed.T], [mixed, corner]])
@@ -65,17 +67,17 @@ class Features:
         top: Array = np.einsum("ij,ij->j", self.dense, self.dense)
         return top if self.sparse is None else np.append(top, self.sparse.power(2).sum(axis=0))
 
-    def squared(self) -> "Features":
+    def squared(self) -> Features:
         return Features(
             np.square(self.dense), None if self.sparse is None else self.sparse.power(2)
         )
 
-    def shifted(self, origin: Array) -> "Features":
+    def shifted(self, origin: Array) -> Features:
         """Subtracts `origin` from the dense columns; the sparse ones must stay sparse."""
         origin = origin[: self.dense.shape[1]]
         return Features(self.dense - origin, self.sparse) if np.count_nonzero(origin) else self
 
-    def weighted(self, root_weights: Array) -> "Features":
+    def weighted(self, root_weights: Array) -> Features:
         if (root_weights == 1).all():
             return self
         column = root_weights[:, None]
@@ -86,7 +88,7 @@ class Features:
         return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
 
     @staticmethod
-    def stack(parts: list["Features"]) -> "Features":
+    def stack(parts: list[Features]) -> Features:
         from scipy.sparse import vstack
 
         dense = np.vstack([part.dense for part in parts])

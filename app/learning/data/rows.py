@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.sweep import Combine, add, slices, sweep
-
-Part = TypeVar("Part")
 
 WHOLE = 1 << 62  # as the size of a sweep's blocks: each partition in one piece
 
@@ -26,7 +24,7 @@ class KeyRange:
     end: float
     inside: bool = True
 
-    def __invert__(self) -> "KeyRange":
+    def __invert__(self) -> KeyRange:
         return replace(self, inside=not self.inside)
 
     def holds(self, split_key: Array) -> Array:
@@ -50,7 +48,7 @@ class Rows:
     sample_key: Array
 
     @classmethod
-    def of(cls, X: Features, Y: Array, w: Array, index: Array | None = None) -> "Rows":
+    def of(cls, X: Features, Y: Array, w: Array, index: Array | None = None) -> Rows:
         """Rows that are not to be split or sampled."""
         no_key = np.broadcast_to(0.5, len(Y))
         return cls(X, Y, w, np.arange(len(Y)) if index is None else index, no_key, no_key)
@@ -58,40 +56,40 @@ class Rows:
     def __len__(self) -> int:
         return len(self.Y)
 
-    def __getitem__(self, rows: slice | Array) -> "Rows":
+    def __getitem__(self, rows: slice | Array) -> Rows:
         keys = self.index[rows], self.split_key[rows], self.sample_key[rows]
         return Rows(self.X[rows], self.Y[rows], self.w[rows], *keys)
 
-    def sweep(
-        self, step: Callable[["Rows"], Part], size: int, combine: Combine = add, threads: int = 0
+    def sweep[Part](
+        self, step: Callable[[Rows], Part], size: int, combine: Combine = add, threads: int = 0
     ) -> Part:
         if len(self) <= size:
             return step(self)
         return sweep(lambda rows: step(self[rows]), slices(len(self), size), combine, threads)
 
-    def map(self, change: Callable[["Rows"], "Rows"]) -> "Rows":
+    def map(self, change: Callable[[Rows], Rows]) -> Rows:
         """`change` treats each row on its own, so that a stream can apply it part by part."""
         return change(self)
 
-    def select(self, keys: KeyRange) -> "Rows":
+    def select(self, keys: KeyRange) -> Rows:
         return self[np.flatnonzero(keys.holds(self.split_key))]
 
-    def sample(self, size: int) -> "Rows":
+    def sample(self, size: int) -> Rows:
         """The `size` rows of lowest key, lowest first: a smaller sample starts a larger one."""
         chosen = np.flatnonzero(self.sample_key < _key_bound(size, len(self)))
         if len(chosen) < min(size, len(self)):
             chosen = np.arange(len(self))
         return self[chosen[np.argsort(self.sample_key[chosen])[:size]]]
 
-    def collect(self) -> "Rows":
+    def collect(self) -> Rows:
         return self
 
     @property
-    def executor(self) -> "Executor":
+    def executor(self) -> Executor:
         """Where other work on these rows is best run."""
         return run_here
 
-    def without_features(self) -> "Rows":
+    def without_features(self) -> Rows:
         """For work on targets and keys alone, which should not pay for copying X."""
         return replace(self, X=Features(np.empty((len(self), 0))))
 
@@ -101,12 +99,12 @@ class Rows:
         return int(self.X.dense.nbytes + 12 * n_sparse + self.Y.nbytes + 32 * len(self))
 
     @cached_property
-    def preview(self) -> "Rows":
+    def preview(self) -> Rows:
         """A few rows from all over, for shapes and rough locations."""
         return self[:: max(len(self) // 128, 1)]
 
     @staticmethod
-    def stack(parts: list["Rows"]) -> "Rows":
+    def stack(parts: list[Rows]) -> Rows:
         if len(parts) == 1:
             return parts[0]
         columns = (
@@ -146,7 +144,7 @@ class Stream:
     def __len__(self) -> int:
         return self.n_rows
 
-    def sweep(
+    def sweep[Part](
         self, step: Callable[[Rows], Part], size: int, combine: Combine = add, threads: int = 0
     ) -> Part:
         task = partial(_sweep_partition, step, size, combine, threads)
@@ -160,16 +158,16 @@ class Stream:
             )
         return total
 
-    def map(self, change: Callable[[Rows], Rows]) -> "Stream":
+    def map(self, change: Callable[[Rows], Rows]) -> Stream:
         changed = self.map_each([change] * len(self.partitions))
         return replace(changed, preview=change(self.preview))
 
-    def map_each(self, changes: Sequence[Callable[[Rows], Rows]]) -> "Stream":
+    def map_each(self, changes: Sequence[Callable[[Rows], Rows]]) -> Stream:
         """With a change for each partition, which travels with that partition alone."""
         pairs = zip(changes, self.partitions, strict=True)
         return replace(self, partitions=[partial(_changed, *pair) for pair in pairs])
 
-    def select(self, keys: KeyRange) -> "Stream":
+    def select(self, keys: KeyRange) -> Stream:
         share = min(keys.end, 1) - keys.start
         selected = self.map_each([partial(Rows.select, keys=keys)] * len(self.partitions))
         return replace(selected, n_rows=round(self.n_rows * (share if keys.inside else 1 - share)))
@@ -182,7 +180,7 @@ class Stream:
     def collect(self) -> Rows:
         return Rows.stack(self.sweep(lambda rows: [rows], WHOLE))
 
-    def without_features(self) -> "Stream":
+    def without_features(self) -> Stream:
         return self.map(Rows.without_features)
 
     @property
@@ -204,7 +202,7 @@ def _changed(change: Callable[[Rows], Rows], load: Callable[[], Rows]) -> Rows:
     return change(rows) if len(rows) else rows
 
 
-def _sweep_partition(
+def _sweep_partition[Part](
     step: Callable[[Rows], Part],
     size: int,
     combine: Combine,

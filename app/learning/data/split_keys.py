@@ -40,7 +40,7 @@ class Units:
     counts: Array
 
     @classmethod
-    def of(cls, times: Array, ids: Array | None, counts: Array | None = None) -> "Units":
+    def of(cls, times: Array, ids: Array | None, counts: Array | None = None) -> Units:
         distinct, unit = np.unique(times if ids is None else ids, return_inverse=True)
         counts = np.bincount(unit, counts, len(distinct))
         if ids is not None:
@@ -52,7 +52,7 @@ class Units:
         starts = np.linspace(0, len(distinct) - 1, MAX_MOMENTS // 2).astype(np.intp)
         return cls(None, distinct[starts], np.add.reduceat(counts, starts))
 
-    def __add__(self, other: "Units") -> "Units":
+    def __add__(self, other: Units) -> Units:
         ids = None if self.ids is None or other.ids is None else np.append(self.ids, other.ids)
         return Units.of(
             np.append(self.times, other.times), ids, np.append(self.counts, other.counts)

@@ -15,7 +15,7 @@ class ColumnStatistics:
     deviation: Array  # weighted, of the population; exactly 0 for a constant
 
     @classmethod
-    def of(cls, rows: Source) -> "ColumnStatistics":
+    def of(cls, rows: Source) -> ColumnStatistics:
         origin = middle(rows.preview.X.dense)
 
         def sums(block: Rows) -> tuple[float, Array, Array]:

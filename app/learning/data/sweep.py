@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,8 +17,6 @@ from threadpoolctl import ThreadpoolController
 from app.learning import progress
 from app.system.cores import available_cores
 
-Item = TypeVar("Item")
-Part = TypeVar("Part")
 Combine = Callable[[Any, Any], Any]
 
 BLOCK_VALUES = 1 << 16  # half a megabyte of float64: stays in L2 beside its results
@@ -36,12 +34,12 @@ def slices(n: int, size: int) -> list[slice]:
 def add(total: Any, part: Any) -> Any:
     """Adds parts in place; tuples add member by member."""
     if isinstance(total, tuple):
-        return tuple(map(add, total, part))
+        return tuple(map(add, total, part, strict=True))
     total += part
     return total
 
 
-def sweep(
+def sweep[Item, Part](
     step: Callable[[Item], Part], items: Sequence[Item], combine: Combine = add, threads: int = 0
 ) -> Part:
     """Combines `step(item)` over the items. Shares are fixed, so the result is repeatable.
@@ -84,7 +82,7 @@ def sweep(
     return total
 
 
-def each(action: Callable[[Item], object], items: Sequence[Item]) -> None:
+def each[Item](action: Callable[[Item], object], items: Sequence[Item]) -> None:
     """A sweep whose steps write their own results."""
     sweep(action, items, lambda _total, _part: None)
 

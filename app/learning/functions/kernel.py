@@ -37,7 +37,8 @@ class KernelFunction(Function):
             values = self.kernel.pair(left, self._right) @ self.coefficients
         else:
             values = reduce(add, (K @ self.coefficients[own] for own, K in self._tiles(left)))
-        return values + self.intercept
+        scores: Array = values + self.intercept
+        return scores
 
     @property
     def work_per_row(self) -> int:

@@ -32,7 +32,7 @@ class LeafTree:
     margins: Array  # by node: a leaf's own, and for a plane the widest below it
 
     @classmethod
-    def of(cls, sample: Array, n_rows: int, leaf_rows: int) -> "LeafTree":
+    def of(cls, sample: Array, n_rows: int, leaf_rows: int) -> LeafTree:
         """For `n_rows` rows, of which `sample` holds a random few, or all."""
         cells = _cell_count(n_rows, leaf_rows)
         leaf_size = round(OVERLAP * len(sample) / cells)

@@ -125,7 +125,8 @@ class Fourier(Expansion):
         tangent = np.tan(np.pi * (Z - np.rint(Z)))
         doubled = 2 / (1 + tangent * tangent)
         waves[:, 0, 0], waves[:, 0, 1] = tangent * doubled, doubled - 1
-        twice_cosine, before = 2 * waves[:, 0, 1:], np.array([[0.0], [1.0]])
+        twice_cosine = 2 * waves[:, 0, 1:]
+        before: Array = np.array([[0.0], [1.0]])
         for k in range(1, self.degree):
             np.multiply(twice_cosine, waves[:, k - 1], out=waves[:, k])
             waves[:, k] -= before

@@ -39,7 +39,7 @@ class Background:
         return cls(np.ascontiguousarray(X.dense), sparse, weights, mean)
 
     @staticmethod
-    def of_rows(rows: Rows, seed: int) -> "Background":
+    def of_rows(rows: Rows, seed: int) -> Background:
         sampler = Sampler.of(rows, float(rows.w.sum()), seed)
         return sampler.background(sampler.draw(rows))
 
@@ -62,7 +62,7 @@ class Background:
             return self
         return self.of(self.X.first(width), self.weights, self.mean[:width])
 
-    def with_rows(self, rows: Rows) -> "Background":
+    def with_rows(self, rows: Rows) -> Background:
         """For a model that has also learned from these rows."""
         own, added = float(self.weights.sum()), float(rows.w.sum())
         seed = int(np.float64(own).view(np.uint64))  # another at each update

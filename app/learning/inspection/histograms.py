@@ -56,7 +56,7 @@ class Tally:
     magnitudes: Array  # (3, k): the sums of 1, log|x| and its square, over the values other than 0
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
+        return type(self)(*map(np.add, vars(self).values(), vars(other).values(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -185,12 +185,14 @@ def _cuts(values: Array) -> Array:
     deciles = np.searchsorted(rises[:-1], starts[:-1] + _rank(n_filled, _DECILES))
     chosen = np.hstack([deciles, first + _rank(end - first + 1, _DISTINCT_SHARES)])
     at = rises[np.sort(np.minimum(chosen, end - 1))]
-    return np.where(end > first, flat[at] / 2 + flat[at + 1] / 2, np.finfo(float).max)
+    middles: Array = np.where(end > first, flat[at] / 2 + flat[at + 1] / 2, np.finfo(float).max)
+    return middles
 
 
 def _rank(n: Array, shares: Array) -> Array:
     """Of the value, among `n` in order, by which each share is reached."""
-    return (n * (shares - 1e-9)).astype(np.intp)
+    ranks: Array = (n * (shares - 1e-9)).astype(np.intp)
+    return ranks
 
 
 def _weight_below(reading: Reading, cuts: Array) -> Array:

@@ -56,7 +56,7 @@ class Intervals:
         estimates: Array,
         novelty: Novelty,
         effects: Effects,
-    ) -> "Intervals":
+    ) -> Intervals:
         """From out-of-sample estimates. Each half of them is scaled by the other half's model."""
         rows, estimates = rows[:MAX_ROWS], estimates[:MAX_ROWS]
         errors, dense, w = rows.Y - estimates, rows.X.dense, rows.w
@@ -74,7 +74,8 @@ class Intervals:
             for h in halves
         ]
         if not any(len(model.covariates) for half in models for model in half):
-            models = [list(map(NoiseModel.averaged, *models))] * 2  # A constant cannot flatter.
+            # A constant cannot flatter.
+            models = [list(map(NoiseModel.averaged, *models, strict=True))] * 2
         spread = w @ np.abs(rows.Y - w @ rows.Y / w.sum()) / w.sum()
         intervals = cls(
             novelty,
@@ -89,7 +90,7 @@ class Intervals:
         for half, other in zip(halves, models[::-1], strict=True):
             by_other = replace(intervals, noise=other)
             scale[half] = by_other._scale(estimates[half], distance[half], dense[half])
-        intervals = replace(intervals, noise=list(map(NoiseModel.averaged, *models)))
+        intervals = replace(intervals, noise=list(map(NoiseModel.averaged, *models, strict=True)))
         if not decide.function.is_linear:
             numbers = features[effects.is_number[features] & ~novelty.accounts_for(features)]
             gaps = Gaps.of(rows.X, numbers)
@@ -99,7 +100,7 @@ class Intervals:
 
     def with_more_rows(
         self, decide: DecisionFunction, rows: Rows, estimates: Array, share: float
-    ) -> "Intervals":
+    ) -> Intervals:
         """Adds the errors of rows that were not yet learned, as `share` of all that were scored."""
         rows, estimates = rows[:MAX_ROWS], estimates[:MAX_ROWS]
         _, distance = self.novelty(decide, rows.X)
@@ -122,7 +123,9 @@ class Intervals:
         depths = self.gaps.squared_depths(X) if self.gaps else None
         if depths is None and not unknown:
             return offsets
-        variance = np.zeros_like(estimates) if depths is None else depths @ self.gap_variance
+        variance = np.zeros_like(estimates)
+        if depths is not None and self.gap_variance is not None:
+            variance += depths @ self.gap_variance
         if self.unknown_variance is not None:
             for column, rows in unknown.items():
                 variance[rows] += self.unknown_variance[column]
@@ -134,7 +137,7 @@ class Intervals:
         wider: Array = median + np.sign(normal) * width
         return wider
 
-    def _with_scores(self, scores: Array, w: Array, is_symmetric: bool) -> "Intervals":
+    def _with_scores(self, scores: Array, w: Array, is_symmetric: bool) -> Intervals:
         scores = np.abs(scores) if is_symmetric else scores
         if np.ptp(w) == 0:
             return replace(self, scores=np.sort(scores, axis=0), is_symmetric=is_symmetric)
@@ -143,7 +146,7 @@ class Intervals:
         quantiles = np.quantile(scores, levels, axis=0, weights=w, method="inverted_cdf")
         return replace(self, scores=quantiles, is_symmetric=is_symmetric)
 
-    def _floored(self, dense: Array, estimates: Array) -> "Intervals":
+    def _floored(self, dense: Array, estimates: Array) -> Intervals:
         """No narrower than the model expects, on average over these rows. They may be lucky."""
         if (deviation := self.novelty.least_deviation()) is None:
             return self

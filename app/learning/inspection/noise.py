@@ -49,7 +49,7 @@ class NoiseModel:
         columns = (self.covariates, self.low, self.high, *self.beta[1:].reshape(2, -1))
         return float(self.beta[0]), list(zip(*(each.tolist() for each in columns), strict=True))
 
-    def averaged(self, other: "NoiseModel") -> "NoiseModel":
+    def averaged(self, other: NoiseModel) -> NoiseModel:
         """The geometric mean of the two scales."""
         linear, squares = np.hstack([self.beta[1:].reshape(2, -1), other.beta[1:].reshape(2, -1)])
         return NoiseModel(

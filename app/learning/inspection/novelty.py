@@ -63,7 +63,7 @@ class Mahalanobis(Novelty):
     n_rows: int
 
     @classmethod
-    def of(cls, Z: Array, n_rows: int) -> "Mahalanobis":
+    def of(cls, Z: Array, n_rows: int) -> Mahalanobis:
         mean, deviation = Z.mean(axis=0), Z.std(axis=0)
         varies = deviation > 1e-15 * abs(mean)
         scale = np.divide(1, deviation, out=np.zeros_like(mean), where=varies)
@@ -119,7 +119,7 @@ class Gaps:
     deviations: Array
 
     @classmethod
-    def of(cls, X: Features, features: Array) -> "Gaps":
+    def of(cls, X: Features, features: Array) -> Gaps:
         values = np.sort(X.dense[:, features].T, axis=1)
         deviations = values.std(axis=1) + 1e-300
         widths = np.diff(values, axis=1, append=values[:, -1:])

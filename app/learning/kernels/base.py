@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, fields
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -51,10 +51,9 @@ class Kernel(ABC):
 
 
 LISTED: dict[str, type[Kernel]] = {}
-K = TypeVar("K", bound=type[Kernel])
 
 
-def listed(kernel: K) -> K:
+def listed[K: type[Kernel]](kernel: K) -> K:
     """Lets a request name the kernel."""
     LISTED[kernel.name] = kernel
     return kernel

@@ -18,7 +18,8 @@ class Linear(Kernel):
     shiftable = True
 
     def pair(self, left: Array, right: Array) -> Array:
-        return left @ right.T
+        values: Array = left @ right.T
+        return values
 
 
 @listed

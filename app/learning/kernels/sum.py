@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -81,4 +82,4 @@ class Sum(Stationary):
     def _parts(self, extra: int = 0) -> Iterator[tuple[Radial, float, slice]]:
         """Each term with its weight and its columns, of which it has `extra` more than z's."""
         bounds = [bound + extra * t for t, bound in enumerate(self.bounds.tolist())]
-        return zip(self.terms, self._weights, map(slice, bounds, bounds[1:]), strict=True)
+        return zip(self.terms, self._weights, starmap(slice, pairwise(bounds)), strict=True)

@@ -6,15 +6,12 @@ is the Fortran array that BLAS updates in place.
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 
 from app.learning import progress
 from app.learning.arrays import Array, require_finite
 from app.learning.data.sweep import slices
-
-T = TypeVar("T")
 
 
 class PanelCholesky:
@@ -75,7 +72,9 @@ class PanelCholesky:
         return X
 
 
-def shifted_until_definite(factorise: Callable[[float], T], shift: float, rounding: float = 0) -> T:
+def shifted_until_definite[T](
+    factorise: Callable[[float], T], shift: float, rounding: float = 0
+) -> T:
     """Factors A + shift·I, raising the shift for as long as rounding leaves that indefinite."""
     while True:
         with suppress(np.linalg.LinAlgError):

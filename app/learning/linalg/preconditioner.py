@@ -70,7 +70,7 @@ class LowRankVecchia:
 
     def _low_rank(self, left: Array, right: Array) -> Array:
         corner = require_finite(kernel_matrix(self.kernel, left, right))
-        jitter = 1e-10 * np.trace(corner) + 1e-300
+        jitter = 1e-10 * float(np.trace(corner)) + 1e-300
         upper = shifted_until_definite(lambda s: cholesky(corner + s * np.eye(len(corner))), jitter)
         columns = kernel_matrix(self.kernel, self.left, right)
         L: Array = blas.dtrsm(1, upper, columns.T, trans_a=1, overwrite_b=1).T
@@ -101,7 +101,8 @@ class LowRankVecchia:
         E = K - coarse @ coarse.T
 
         def factorise(shift: float) -> Array:
-            return np.linalg.cholesky(E + np.diag(self.noise[used] + shift))
+            factor: Array = np.linalg.cholesky(E + np.diag(self.noise[used] + shift))
+            return factor
 
         lower = shifted_until_definite(factorise, 1e-11 * K.max() + 1e-100)
         own = np.eye(len(used), group.stop - group.start, -len(earlier))

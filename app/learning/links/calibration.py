@@ -63,7 +63,7 @@ class CalibratedSoftmax(Softmax):
             _Block.of((S[rows] - centre) / unit, classes[rows], doubt, w[rows])
             for rows in slices(n, block_rows(k))
         ]
-        bias = np.log(sum(block.targets.sum(axis=1) for block in blocks))
+        bias: Array = np.log(np.sum([block.targets.sum(axis=1) for block in blocks], axis=0))
         # Left-out scores lean against their own labels, which a negative temperature would exploit.
         weights, bias = _fit(blocks, np.zeros(1), bias, MAX_TEMPERATURE_SD * unit, least=0)
         temperature, weights = float(weights[0]), np.full(k, weights[0])

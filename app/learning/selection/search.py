@@ -161,7 +161,8 @@ def _units(candidate: Candidate, kept: Rows) -> Array:
     if kept.Y.shape[1] == 1 or isinstance(candidate.variants[0].link, Classifier):
         return np.ones(1)
     risks = kept.w @ loss.value(kept.Y, loss.best_constant(kept.Y, kept.w) + 0 * kept.Y)
-    return np.where(risks > 0, risks, np.inf)
+    units: Array = np.where(risks > 0, risks, np.inf)
+    return units
 
 
 def _winners(entries: list[Entry], units: Array) -> Array:

@@ -38,7 +38,8 @@ class Tally:
 
     def shard_of(self, split_key: Array) -> Array:
         position = (split_key - self.scored.start) / (self.scored.end - self.scored.start)
-        return np.minimum((position * SHARDS).astype(np.intp), SHARDS - 1)
+        shard: Array = np.minimum((position * SHARDS).astype(np.intp), SHARDS - 1)
+        return shard
 
     def shards(self, split_key: Array) -> Array:
         members: Array = self.shard_of(split_key) == np.arange(SHARDS)[:, None]
@@ -144,12 +145,12 @@ class Trial:
                 return beyond[:, None]
         return None
 
-    def beside(self, other: "Trial") -> "Trial":
+    def beside(self, other: Trial) -> Trial:
         """The same rows, at more alphas."""
         sums = {
             k: np.hstack([v, other.sums[k]]) if v.ndim == 3 else v for k, v in self.sums.items()
         }
-        held_out = list(map(RowScores.beside, self.held_out, other.held_out))
+        held_out = list(map(RowScores.beside, self.held_out, other.held_out, strict=True))
         alphas = np.vstack([self.alphas, other.alphas])
         return replace(self, alphas=alphas, held_out=held_out, sums=Sums(sums))
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -71,14 +71,14 @@ class Solution:
 
     function: Function
     squared_norm: Array  # ‖f‖², by output
-    fitted: "RowScores | None" = None  # on the training rows, where they come for free
+    fitted: RowScores | None = None  # on the training rows, where they come for free
     rank: int | None = None
     iterations: int | None = None
     converged: bool = True
     trace: list[float] | None = None
     params: dict[str, Any] | None = None  # options that the solver resolved
 
-    def outputs(self, chosen: slice) -> "Solution":
+    def outputs(self, chosen: slice) -> Solution:
         fitted = self.fitted and self.fitted.outputs(chosen)
         function, norms = self.function.outputs(chosen), self.squared_norm[chosen]
         return replace(self, function=function, squared_norm=norms, fitted=fitted)
@@ -103,20 +103,17 @@ class RowScores:
         size = block_rows(scores.shape[1], at_least=4096)
         return cls(partial(_looked_up, index[order], order, scores), size)
 
-    def outputs(self, chosen: slice) -> "RowScores":
+    def outputs(self, chosen: slice) -> RowScores:
         of_block = self.of_block
         return RowScores(lambda block: of_block(block)[:, chosen], self.block_rows)
 
-    def beside(self, other: Self) -> "RowScores":
+    def beside(self, other: Self) -> RowScores:
         first, second = self.of_block, other.of_block
         size = min(self.block_rows, other.block_rows)
         return RowScores(lambda block: np.hstack([first(block), second(block)]), size)
 
 
-P = TypeVar("P", bound=Problem)
-
-
-class Solver(ABC, Generic[P]):
+class Solver[P: Problem](ABC):
     """Alphas have shape (A, t) or (A, 1)."""
 
     name: SolverName = "direct"
@@ -144,7 +141,7 @@ class Solver(ABC, Generic[P]):
         """‖f‖² by output, of any function like those that it finds. `Newton` asks for it."""
         raise NotImplementedError(f"{type(self).__name__} does not serve Newton's method")
 
-    def stand_in_for(self, whole: Callable[[], Self]) -> None:
+    def stand_in_for(self, whole: Callable[[], Self]) -> None:  # noqa: B027
         """On a part of the rows: keep to what the solver of all the rows would resolve."""
 
     def alpha_grid(self) -> Array:

@@ -16,7 +16,7 @@ from app.learning.solvers.alphas import (
     spectral_grid,
 )
 from app.learning.solvers.base import (
-    P,
+    Problem,
     RowScores,
     Settings,
     Solution,
@@ -34,7 +34,7 @@ class _Eigensystem:
     K_mean: Array  # the weighted mean of K's rows; 0 without an intercept
 
 
-class DualSpectral(Solver[P]):
+class DualSpectral[P: Problem](Solver[P]):
     has_leave_one_out = has_spectrum = True
 
     def __init__(self, problem: P, settings: Settings) -> None:

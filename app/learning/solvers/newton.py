@@ -21,7 +21,7 @@ from app.learning.functions.base import DecisionFunction, Function
 from app.learning.functions.linear import LinearFunction
 from app.learning.losses import Loss, Squared
 from app.learning.solvers.alphas import grid_around, per_output
-from app.learning.solvers.base import P, RowScores, Settings, Shape, Solution, Solver
+from app.learning.solvers.base import Problem, RowScores, Settings, Shape, Solution, Solver
 from app.learning.solvers.linear.problem import WIDE, LinearProblem
 from app.learning.solvers.linear.sampled_newton import sampled_newton
 from app.learning.solvers.newton_steps import (
@@ -47,7 +47,7 @@ USUAL_ALPHAS = 11  # a grid that is extended twice
 BLOCK = 1 << 15
 
 
-def make_solver(kind: type[Solver[P]], problem: P, settings: Settings) -> Solver[P]:
+def make_solver[P: Problem](kind: type[Solver[P]], problem: P, settings: Settings) -> Solver[P]:
     is_own = problem.loss.name in kind.losses
     return kind(problem, settings) if is_own else Newton(problem, settings, kind)
 
@@ -63,7 +63,7 @@ class _Iterate:
     objective: float
 
 
-class Newton(Solver[P]):
+class Newton[P: Problem](Solver[P]):
     def __init__(self, problem: P, settings: Settings, inner: type[Solver[P]]) -> None:
         super().__init__(problem, settings)
         self.name = inner.name
@@ -215,7 +215,7 @@ class Newton(Solver[P]):
         return Solution(now.function, norm, rank=rank, iterations=steps, converged=converged)
 
     @cached_property
-    def _few(self) -> "Newton[P] | None":
+    def _few(self) -> Newton[P] | None:
         """The same problem on a sample, if the rows are many times that."""
         rows = self.problem.rows
         enough = int(np.clip(SAMPLED_ROWS_PER_FEATURE * rows.preview.X.width, *SAMPLED_ROWS))

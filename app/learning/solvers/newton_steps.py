@@ -60,7 +60,7 @@ class Anderson:
     def mixed(self, goal: Function, change: Array) -> Function | None:
         self._goals = [*self._goals[-MIXED_STEPS:], goal]
         self._changes = [*self._changes[-MIXED_STEPS:], change.ravel()]
-        if len(self._goals) < 3 or not np.isfinite(self._changes).all():
+        if len(self._goals) < 3 or not np.isfinite(np.array(self._changes)).all():
             return None
         differences = np.array(self._changes[:-1]) - self._changes[-1]
         shares = np.linalg.lstsq(differences.T, -self._changes[-1], rcond=1e-10)[0]

@@ -47,7 +47,7 @@ class Evidence:
     has_labels: bool = False  # whether Y stands for classes
     seed: int = 0
 
-    def without(self, column: int) -> "Evidence":
+    def without(self, column: int) -> Evidence:
         """With that column's features at 0, so that nothing is learned from them."""
         dense, sparse, kept = self.X.dense, self.X.sparse, self.column_of != column
         if sparse is not None:
@@ -97,7 +97,7 @@ def codes(column_of: Array, power: int, random: np.random.Generator) -> Array:
         size = float((4 / width) ** (1 / power)) / 2
         return random.choice([-size, size], (count, width))
 
-    counts = np.unique(column_of, return_counts=True)[1]
+    counts = np.unique(column_of, return_counts=True)[1].tolist()
     if np.minimum(counts, CODE_WIDTH).sum() > MAX_CODE_WIDTH:
         return signs(len(column_of), MAX_CODE_WIDTH).astype(np.float32)
     blocks = [

@@ -97,7 +97,7 @@ class _Fit:
     fit: Array  # tᵀP·t
 
     @classmethod
-    def of(cls, whitener: Array, T: Array) -> "_Fit":
+    def of(cls, whitener: Array, T: Array) -> _Fit:
         """From the first rows of L⁻¹, which are those rows' own L⁻¹."""
         ones, white = whitener.sum(axis=1), whitener @ T.astype(whitener.dtype)
         total = float(ones @ ones) or 1.0

@@ -67,7 +67,7 @@ class ScaleFamily:
         self._numbers = rounded(centred / centred.std(axis=0), FINE_BITS).astype(np.float32)
         self._varies = np.isin(np.arange(len(gamma)), self._column_of)
         self._given = gamma ** (1 / power) * self._spread
-        self._usual = (4 * max(self._varies.sum(), 1)) ** (-1 / power)
+        self._usual = (4 * max(int(self._varies.sum()), 1)) ** (-1 / power)
         start = first_log_lengths(
             self._numbers, evidence.column_of[numbers], evidence.Y, len(gamma)
         )
@@ -97,7 +97,8 @@ class ScaleFamily:
 
     def _scales(self, values: Values) -> Array:
         tuned = self._usual * np.exp(values["overall"] + values["length"])
-        return np.where(np.isnan(self._gamma), tuned, self._given)
+        scales: Array = np.where(np.isnan(self._gamma), tuned, self._given)
+        return scales
 
 
 class LearnedFamily:

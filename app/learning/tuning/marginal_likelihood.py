@@ -88,7 +88,7 @@ class _Search:
     random: np.random.Generator
 
     @classmethod
-    def of(cls, family: MapFamily, likelihood: BlockLikelihood, seed: int) -> "_Search":
+    def of(cls, family: MapFamily, likelihood: BlockLikelihood, seed: int) -> _Search:
         posterior = Posterior({**family.priors, **likelihood.priors})
         return cls(family, likelihood, posterior, np.random.default_rng(seed))
 

@@ -24,7 +24,7 @@ class Warps:
     fraction: Array  # (n, d): how far along that segment
 
     @classmethod
-    def of(cls, numbers: Array) -> "Warps":
+    def of(cls, numbers: Array) -> Warps:
         """Each column must vary."""
         from scipy.special import ndtri
 

@@ -1,7 +1,5 @@
 """What every type of column provides, and what it is given to work on."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Means, ranges and quantiles of a block of number columns, which merge across partitions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

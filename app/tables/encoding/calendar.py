@@ -1,7 +1,5 @@
 """The cycles that some dates can show, and the dates that many rows share."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """The features of some rows, and what was odd about them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The stored recipe that turns a table into features, the same in training and ever after."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -127,7 +125,7 @@ class Encoder:
             if is_few and table.named:
                 try:
                     return self._encode_rows(table.store.plain_columns(self._numbers), table)
-                except (KeyError, TypeError, ValueError):
+                except KeyError, TypeError, ValueError:
                     pass  # a cell needs reading, or refusing
         batch, n_rows = self.locate(table), table.n_rows
         batch.may_look_up = shortcut and batch.table.origin.options.missing is None

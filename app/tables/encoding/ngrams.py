@@ -4,8 +4,6 @@ Words repeat, so n-grams are cut once for each distinct word. The counts of a te
 a sparse product: (texts × words) @ (words × n-grams).
 """
 
-from __future__ import annotations
-
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """How some columns of numbers were spread in training, and what lies well outside that."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -4,8 +4,6 @@ An unseen level spreads over all the levels of its column, and a character gives
 So these features can be far larger than their table, and are only built when they are asked for.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, groupby, pairwise

@@ -1,7 +1,5 @@
 """What an encoder learns from the training rows, as statistics that merge across partitions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from operator import add
 
@@ -22,7 +20,9 @@ class EncoderStatistics:
     statistics: list[Statistics]
 
     def __add__(self, other: EncoderStatistics) -> EncoderStatistics:
-        return EncoderStatistics(self.schema, list(map(add, self.statistics, other.statistics)))
+        return EncoderStatistics(
+            self.schema, list(map(add, self.statistics, other.statistics, strict=True))
+        )
 
 
 def survey(schema: Schema, table: Table, weights: Floats | None) -> EncoderStatistics:

@@ -1,7 +1,5 @@
 """The columns to predict: numbers as they are, or classes coded as ±1."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Literal
 

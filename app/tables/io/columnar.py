@@ -153,7 +153,7 @@ def _simple(cells: pl.Series, name: str) -> pl.Series:
             return clock.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.6f{offset[1]}:{offset[2]}")
         try:
             cells.head(1).dt.hour()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):  # an unknown zone
+        except pl.exceptions.PolarsError, pl.exceptions.PanicException:  # an unknown zone
             cells = cells.to_physical().cast(pl.Datetime(cells.dtype.time_unit, "UTC"))
     if cells.dtype in (pl.Date, pl.Datetime):
         years = cells.dt.year()

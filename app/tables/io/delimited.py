@@ -129,7 +129,7 @@ class DelimitedText:
     def _regular_frame(self, text: bytes, typed: bool) -> pl.DataFrame | None:
         try:
             frame = self._parse(text, typed)
-        except (pl.exceptions.PolarsError, OSError):
+        except pl.exceptions.PolarsError, OSError:
             return None
         frame = frame.head(max(frame.height - _final_blanks(text), 0))
         if _has_blank_row(frame) or self._has_short_row(text, frame):

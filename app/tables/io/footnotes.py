@@ -28,7 +28,7 @@ class DataShape:
     starts_with_prose: bool
 
     @classmethod
-    def of(cls, body: Body, width: int) -> "DataShape":
+    def of(cls, body: Body, width: int) -> DataShape:
         return cls(width, [at for at in body.figure_columns if at < width], body.starts_with_prose)
 
     def could_be_note(self, row: Row) -> bool:

@@ -1,7 +1,5 @@
 """The tables of several files as one, whose messages still name each row's file and line."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

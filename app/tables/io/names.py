@@ -1,7 +1,5 @@
 """Columns under the names that a file gives them, which may be blank or repeated."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 

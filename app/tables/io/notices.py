@@ -26,7 +26,7 @@ class Skipped:
     noun: str = "row"
     by_line: bool = False  # the examples are places in a file
 
-    def __add__(self, other: "Skipped") -> "Skipped":
+    def __add__(self, other: Skipped) -> Skipped:
         examples = [*self.examples, *other.examples][:MOST_EXAMPLES]
         return replace(self, count=self.count + other.count, examples=examples)
 

@@ -64,7 +64,7 @@ class Gzipped:
 class Zipped:
     """A file in a zip archive."""
 
-    archive: "Content"
+    archive: Content
     name: str
     size: int  # as declared, and no more than that is unpacked
 
@@ -123,5 +123,5 @@ def bytes_of(content: Content, span: range | None = None) -> bytes:
 def _unpacking() -> Iterator[None]:
     try:
         yield
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise Unparsable("The gzip data is damaged or ends early. Compress it again.") from None

@@ -67,7 +67,7 @@ class Partition:
     n_passes: int = 1  # over the columns of a Parquet file, if its row groups are large
 
     @classmethod
-    def whole(cls, content: Content, format: Format, options: ReadOptions) -> "Partition":
+    def whole(cls, content: Content, format: Format, options: ReadOptions) -> Partition:
         content, format = unwrapped(content, format)
         return cls(content, format, options, memory_of(content, format))
 
@@ -90,7 +90,7 @@ class Partition:
         origin = replace(table.origin, place=lambda row: f"{place(row)} of {label}")
         return replace(table, origin=origin, notices=[in_file(n, label) for n in table.notices])
 
-    def split(self, partition_bytes: int = PARTITION_BYTES) -> list["Partition"]:
+    def split(self, partition_bytes: int = PARTITION_BYTES) -> list[Partition]:
         """A whole file in the order of its rows, if its format can be cut."""
         with _naming(self.label):
             if self.format == "parquet" and isinstance(self.content, Path):
@@ -142,7 +142,7 @@ def _with_constants(table: Table, constants: dict[str, str | None]) -> Table:
     constants = {name: cell for name, cell in constants.items() if name not in table.names}
     origin, n_read = table.origin, int(table.rows[-1]) + 1 if table.n_rows else 0
 
-    def reread(otherwise: Callable[[str], "pl.Series"], name: str) -> "pl.Series":
+    def reread(otherwise: Callable[[str], pl.Series], name: str) -> pl.Series:
         import polars as pl
 
         if name not in constants:
@@ -232,7 +232,7 @@ def _group_spans(group_rows: list[int], size: int) -> Iterator[range]:
         if end - start >= 0.7 * size or start < end == n_rows:
             n_pieces = max(round((end - start) / size), 1)
             cuts = [start + (end - start) * i // n_pieces for i in range(n_pieces + 1)]
-            yield from map(range, cuts, cuts[1:])
+            yield from map(range, cuts, cuts[1:], strict=False)
             start = end
 
 

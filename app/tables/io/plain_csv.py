@@ -5,8 +5,6 @@ room for a title, units, a footnote or a blank row, so nothing needs judging. On
 this gives up, and the general reader decides.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache, partial

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import simdjson
 
 from app.tables.io.plain_json import decode_value
 from app.tables.parsing.cells import Floats
@@ -28,10 +29,7 @@ def parse_with_arrays(body: bytes) -> dict[str, Any] | None:
     named = _ROWS.search(body, 0, _SEARCHED_BYTES)
     if named and (named[1] != b"{" or len(body) < _COLUMNS_BYTES):
         return None
-    # pysimdjson has no build for the newest Pythons, hence ImportError.
-    with suppress(ImportError, *_UNUSUAL):
-        import simdjson
-
+    with suppress(*_UNUSUAL):
         document: Any = simdjson.Parser().parse(body)
         if not isinstance(document, simdjson.Object) or len(document) > _MOST_KEYS:
             return None

@@ -37,7 +37,7 @@ def resolve_source(pattern: str, data_dir: Path | None) -> Source:
         # A link that leads outside is passed over like a missing file, so nothing is revealed.
         inside = [path for path in matches if path.resolve().is_relative_to(root)]
         paths = sorted(path for path in inside if path.is_file())
-    except (OSError, ValueError, IndexError, RuntimeError):
+    except OSError, ValueError, IndexError, RuntimeError:
         paths = []
     if not paths:
         raise Invalid(

@@ -4,8 +4,6 @@ A label only makes a row a suspect, since Total is also a company and Average a 
 must bear the label out.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -135,7 +133,7 @@ class Ledger:
                 running = _tallied(np.append(np.nan, numbers)).cumsum(axis=1)
             sums[:, :, position] = running[:, np.append(rows, table.n_rows)].T
         return cls(
-            table.n_rows, sums[-1], rows, [labels[r] for r in rows], values, sums[:-1]
+            table.n_rows, sums[-1], rows, [labels[r] for r in rows.tolist()], values, sums[:-1]
         )._few()
 
     def __add__(self, below: Ledger) -> Ledger:

@@ -1,7 +1,5 @@
 """Replies as tables. Both writers can be called chunk by chunk, and their bytes joined."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping, Sequence
 from functools import lru_cache

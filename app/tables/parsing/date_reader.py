@@ -1,7 +1,5 @@
 """How a column of dates is written: settled in training, stored, and applied to every cell."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TYPE_CHECKING, NamedTuple

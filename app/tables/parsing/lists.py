@@ -24,7 +24,7 @@ def floats_of(cells: list[Any]) -> Floats | None:
         return None
     values = np.empty(len(numbers))
     try:
-        struct.pack_into(f"{len(numbers)}d", values, 0, *numbers)  # type: ignore[arg-type]
+        struct.pack_into(f"{len(numbers)}d", values, 0, *numbers)
     except struct.error:
         values[:] = numbers
     return values
@@ -45,6 +45,6 @@ def looked_up(table: Mapping[Any, int], cells: Sequence[Any] | None) -> np.ndarr
         return None
     try:
         found = itemgetter(*cells)(table) if len(cells) > 1 else [table[cells[0]]]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return None
     return np.frombuffer(struct.pack(f"{len(cells)}i", *found), np.intc)

@@ -1,7 +1,5 @@
 """How a column of numbers is written: settled in training, stored, and applied to every cell."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The fast path for numbers: cells that are numbers already, or that Polars can read at once."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from app.tables.column import Column, Origin, cached

@@ -41,7 +41,7 @@ class _Values:
     counts: Indices
 
     @classmethod
-    def of(cls, column: Column, is_empty: Callable[[Cell], bool]) -> "_Values":
+    def of(cls, column: Column, is_empty: Callable[[Cell], bool]) -> _Values:
         cells, codes = column.distinct
         filled = [code for code, cell in enumerate(cells) if not is_empty(cell)]
         counts = np.bincount(codes, minlength=len(cells))[filled]

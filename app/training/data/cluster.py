@@ -35,7 +35,7 @@ def cluster(address: str) -> Iterator[Executor]:
     gc.collect()
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise Unavailable(
             "The Dask scheduler at RIDGED_DASK_SCHEDULER cannot be reached. "
             "Start it, correct the address, or unset the variable to fit here."
@@ -63,7 +63,7 @@ def _check_versions(client: Any) -> None:
         ours = resolve_name(name)
         try:  # A function of the standard library, which every node can load.
             theirs = {"scheduler": client.run_on_scheduler(resolve_name, name)}
-        except (ImportError, AttributeError):
+        except ImportError, AttributeError:
             theirs = {"scheduler": None}
         for address, version in client.run(resolve_name, name, on_error="return").items():
             if not isinstance(version, OSError):  # Otherwise the worker has just left.

@@ -25,7 +25,7 @@ class ColumnRoles:
     order_by: str | None = None
 
     @classmethod
-    def of(cls, data: Dataset, options: FitOptions) -> "ColumnRoles":
+    def of(cls, data: Dataset, options: FitOptions) -> ColumnRoles:
         table = data.X
 
         def one(option: str) -> str | None:
@@ -66,7 +66,7 @@ class LabelledRows:
     notices: list[Notice]  # of reading
 
     @classmethod
-    def of(cls, data: Dataset, weight: str | None, targets: Targets) -> "LabelledRows":
+    def of(cls, data: Dataset, weight: str | None, targets: Targets) -> LabelledRows:
         n_sent, notices = data.X.n_rows, data.X.notices
         data, w, index = weighted(data, weight)
         table, Y = data.X, targets.encode(labels_of(data))

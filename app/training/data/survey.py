@@ -25,7 +25,7 @@ class Ordering:
     seed: int
 
     @classmethod
-    def of(cls, table: Table, roles: ColumnRoles, seed: int) -> "Ordering":
+    def of(cls, table: Table, roles: ColumnRoles, seed: int) -> Ordering:
         reader = table.order_reader(roles.order_by) if roles.order_by else None
         return cls(roles.groups, roles.order_by, reader, seed)
 
@@ -54,7 +54,7 @@ class Overview:
     fingerprint: Fingerprint
 
     @classmethod
-    def of(cls, schema: Schema, ordering: Ordering, read: Callable[[], LabelledRows]) -> "Overview":
+    def of(cls, schema: Schema, ordering: Ordering, read: Callable[[], LabelledRows]) -> Overview:
         rows = read()
         order, is_regression = ordering(rows.table), rows.targets.classes is None
         Y = rows.Y if is_regression else rows.Y[:, :1]
@@ -72,7 +72,7 @@ class Overview:
             Fingerprint.of(schema, rows.table, rows.targets, rows.Y, rows.w),
         )
 
-    def __add__(self, other: "Overview") -> "Overview":
+    def __add__(self, other: Overview) -> Overview:
         return Overview(
             self.columns + other.columns,
             self.targets + other.targets,

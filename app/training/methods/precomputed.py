@@ -62,6 +62,6 @@ def _is_semidefinite(K: Array, size: float, dtype: Precision) -> bool:
 
     try:
         PanelCholesky(len(K), panel, TOLERANCE * len(K) ** 0.5)
-    except (np.linalg.LinAlgError, Invalid):
+    except np.linalg.LinAlgError, Invalid:
         return False
     return True

@@ -50,4 +50,4 @@ def _edges(rising: Array) -> list[float]:
         if min(end - start, len(rising) - end) >= ROWS_PER_BIN:
             edges.append(edge)
             start = end
-    return edges
+    return list(map(float, edges))

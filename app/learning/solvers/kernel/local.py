@@ -5,7 +5,7 @@ Time is linear in the rows. Only their z is held, in float32, and leaves are ind
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -28,11 +28,8 @@ LEAVES_PER_CORE = 8  # in one task: enough to even out their sizes
 MAPPED_ROWS = 1 << 14  # at a time
 
 
-F = TypeVar("F", KernelFunction, LocalFunction)
-
-
 @dataclass(frozen=True)
-class _Fit(Generic[F]):
+class _Fit[F: (KernelFunction, LocalFunction)]:
     """Of a leaf or of all, at one alpha."""
 
     function: F

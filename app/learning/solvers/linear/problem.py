@@ -9,7 +9,7 @@ import numpy as np
 
 from app.learning.arrays import Array, require_finite
 from app.learning.data.features import Features
-from app.learning.data.rows import Part, Rows
+from app.learning.data.rows import Rows
 from app.learning.data.statistics import safe_origin
 from app.learning.data.sweep import BLOCK_VALUES, Combine, add, block_rows
 from app.learning.functions.linear import LinearFunction
@@ -92,7 +92,7 @@ class LinearProblem(Problem):
             size, min(16 * size, 4096, 16 * BLOCK_VALUES // max(outputs, 1))
         )  # SciPy is slow to start.
 
-    def sweep(
+    def sweep[Part](
         self,
         step: Callable[[Features, Rows], Part],
         outputs: int = 1,
@@ -112,7 +112,8 @@ class LinearProblem(Problem):
     def scatter_times(self, V: Array) -> Array:
         """The scatter matrix times V, without forming the matrix if it would be large."""
         if self.width <= WIDE:
-            return self.moments.xx @ V
+            product: Array = self.moments.xx @ V
+            return product
         at_mean = self.diagonal_moments.x_offset @ V
         return self.sweep(lambda X, block: X.transposed_times((X @ V - at_mean) * block.w[:, None]))
 

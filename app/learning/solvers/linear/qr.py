@@ -27,18 +27,18 @@ class QRFactor(Centre):
     min_pivot: float  # the least independent column's own share
 
     @classmethod
-    def of(cls, problem: LinearProblem) -> "QRFactor":
+    def of(cls, problem: LinearProblem) -> QRFactor:
         tall = len(problem.rows) > problem.width
         return (tall and _from_gram(problem)) or _from_triangle(
             problem.origin, problem.intercept, _triangle(problem)
         )
 
-    def joined(self, other: "QRFactor", intercept: bool) -> "QRFactor":
+    def joined(self, other: QRFactor, intercept: bool) -> QRFactor:
         """The factor of both sets of rows."""
         stacked = np.vstack([self._as_rows(self.origin), other._as_rows(self.origin)])
         return _from_triangle(self.origin, intercept, _upper(stacked))
 
-    def outputs(self, chosen: slice) -> "QRFactor":
+    def outputs(self, chosen: slice) -> QRFactor:
         """Of only those targets."""
         y_mean, residual_ss = self.y_mean[chosen], self.residual_ss[chosen]
         return replace(self, y_mean=y_mean, QY=self.QY[:, chosen], residual_ss=residual_ss)

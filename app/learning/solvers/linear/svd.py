@@ -20,7 +20,7 @@ class SVD:
     UY: Array  # Uᵀ QᵀY, (rank, t)
 
     @classmethod
-    def of(cls, factor: QRFactor, scale: Array) -> "SVD":
+    def of(cls, factor: QRFactor, scale: Array) -> SVD:
         U, sigma, V = _decompose(require_finite(factor.R / scale))
         return cls(sigma, V / scale[:, None], U.T @ factor.QY)
 

@@ -1,7 +1,5 @@
 """A boolean gives 1 or 0."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar
 

@@ -1,7 +1,5 @@
 """A category gives one indicator per level. An unseen level takes the training frequencies."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass

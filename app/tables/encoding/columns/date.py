@@ -1,7 +1,5 @@
 """A date gives a trend in days, waves over its cycles, and an indicator if many rows share it."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -120,7 +118,7 @@ class DateEncoder(SingleColumnEncoder):
             return None
         try:
             clocks, offsets = map(np.array, zip(*map(parse_iso_date, cells), strict=True))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return None
         return Moments(clocks, None if np.isnan(offsets).all() else offsets)
 

@@ -1,7 +1,5 @@
 """A number gives its value, and an indicator if its column had gaps. All are one block."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

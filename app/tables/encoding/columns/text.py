@@ -1,7 +1,5 @@
 """Free text gives TF-IDF weights of the character n-grams in its words."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add

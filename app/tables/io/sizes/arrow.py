@@ -4,8 +4,6 @@ Polars allocates whatever a header asks for, and a failed allocation ends the pr
 damaged byte must not get that far. Field numbers are those of Arrow's Message.fbs and File.fbs.
 """
 
-from __future__ import annotations
-
 import io
 import struct
 from collections.abc import Iterator
@@ -37,7 +35,7 @@ def arrow_extent(file: IO[bytes]) -> tuple[int, int, int]:
             _require(sum(count for (count,) in batch.vector(4, "Q")) <= message.data.size)
         # A value takes at least a bit, except in a column of nulls.
         _require(n_values <= 8 * n_bytes + MAX_OMITTED_CELLS)
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         raise damaged("Arrow") from None
     return n_values, n_bytes, width
 

@@ -50,7 +50,7 @@ def parquet_extent(file: IO[bytes]) -> ParquetExtent:
             sum(abs(chunk[5]) for group in groups for chunk in group if chunk[1] == _BYTE_ARRAY),
             max(map(len, groups), default=0),
         )
-    except (OSError, ValueError, LookupError, TypeError, StopIteration, RuntimeError):
+    except OSError, ValueError, LookupError, TypeError, StopIteration, RuntimeError:
         raise damaged("Parquet") from None
 
 
@@ -67,7 +67,7 @@ def opened_archive(file: IO[bytes], format_name: str) -> Iterator[zipfile.ZipFil
             if any(entry.compress_type in _UNBOUNDED for entry in archive.infolist()):
                 raise Unsupported("The zip file uses bzip2 or LZMA. Pack it the usual way.")
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+    except zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError:
         raise damaged(format_name) from None
 
 
