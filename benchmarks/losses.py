@@ -61,7 +61,7 @@ def our_cost(loss: str, n: int, options: dict[str, Any]) -> tuple[Cost, Array]:
 def fixed_peers(loss: str, n: int, tol: float) -> dict[str, Any]:
     from glum import GeneralizedLinearRegressor
 
-    own = partial(LogisticRegression, C=1 / ALPHA)
+    own = partial(LogisticRegression, alpha=ALPHA)
     if loss == "poisson":
         own = partial(PoissonRegressor, alpha=ALPHA / n)
     peers = {
@@ -77,7 +77,7 @@ def tuned_peers(loss: str, n: int) -> dict[str, Any]:
     from glum import GeneralizedLinearRegressorCV
 
     glum = GeneralizedLinearRegressorCV(family=FAMILIES[loss], alphas=ALPHAS / n, cv=FOLDS)
-    own = partial(LogisticRegressionCV, Cs=1 / ALPHAS, cv=FOLDS, scoring="neg_log_loss")
+    own = partial(LogisticRegressionCV, alphas=ALPHAS, cv=FOLDS, scoring="neg_log_loss")
     solvers = ("lbfgs", "newton-cholesky") if loss == "logistic" else ()
     return {"glum's CV": glum} | {f"`LogisticRegressionCV`, {s}": own(solver=s) for s in solvers}
 

@@ -83,11 +83,11 @@ def test_headers_that_keep_dripping_are_timed_out(connection):
 
 
 def test_headers_that_came_in_pieces_do_not_time_a_later_request_out(connection):
-    for piece in (b"GET /health HT", b"TP/1.1\r\n\r\n"):
+    for piece in (b"GET /health HT", b"TP/1.1\r\nHost: localhost\r\n\r\n"):
         connection.sendall(piece)
         time.sleep(0.1)
     time.sleep(1.1)
-    connection.sendall(b"GET /health HTTP/1.1\r\nConnection: close\r\n\r\n")
+    connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
     assert until_closed(connection).count(b"HTTP/1.1 200") == 2
 
 

@@ -33,7 +33,7 @@ def test_logistic_matches_scikit_learn(client, n_classes, intercept):
     y = np.digitize(2 * signal + random.logistic(size=500), [1, 2, 3][: n_classes - 1])
     options = {"loss": "logistic", "alpha": 3, "fit_intercept": intercept, "sample_weight": w}
     record = fit(client, X, y, **options)
-    peer = LogisticRegression(C=1 / 3, fit_intercept=intercept, **EXACT).fit(X, y, w)
+    peer = LogisticRegression(alpha=3, fit_intercept=intercept, **EXACT).fit(X, y, w)
     assert np.ravel(record["coefficients"]) == approx(peer.coef_.ravel(), abs=1e-6)
     assert np.ravel(record["intercept"]) == approx(peer.intercept_, abs=1e-6)
     found = np.array(answer(client, record, X)["probabilities"])
@@ -79,7 +79,7 @@ def test_a_tall_table_is_solved_exactly(client, loss, share, intercept):
     if loss == "poisson":
         y, peer = random.poisson(mean), PoissonRegressor(alpha=0.1 / w.sum(), **EXACT)
     else:
-        y, peer = 1 * (random.random(n) < mean / (1 + mean)), LogisticRegression(C=10, **EXACT)
+        y, peer = 1 * (random.random(n) < mean / (1 + mean)), LogisticRegression(alpha=0.1, **EXACT)
     peer.set_params(fit_intercept=intercept).fit(X, y, w)
     options = {"alpha": 0.1, "cv": "none", "fit_intercept": intercept, "sample_weight": w}
     record = fit(client, X, y, loss=loss, **options)
@@ -95,7 +95,7 @@ def test_events_too_rare_for_a_sample_are_solved_exactly(client, loss, n):
     record = fit(client, X, y, loss=loss)
     alpha = record["params"]["alpha"]
     peer = (
-        LogisticRegression(C=1 / alpha) if loss == "logistic" else PoissonRegressor(alpha=alpha / n)
+        LogisticRegression(alpha=alpha) if loss == "logistic" else PoissonRegressor(alpha=alpha / n)
     )
     expected = peer.set_params(**EXACT).fit(X, y).coef_.ravel()
     assert record["solver"]["converged"]
@@ -115,7 +115,7 @@ def test_approximate_leave_one_out_is_near_the_real_one(client):
     X, signal, _, random = table(80)
     y = 1 * (2 * signal + random.logistic(size=80) > 0)
     record = fit(client, X, y, loss="logistic", alpha=2, cv="loo")
-    peer = LogisticRegression(C=0.5, **EXACT)
+    peer = LogisticRegression(alpha=2, **EXACT)
     left_out = [
         peer.fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0] for i in range(80)
     ]

@@ -99,7 +99,9 @@ def test_the_records_metrics_are_scikit_learns(client):
     chance = np.array(found["probabilities"])[:, 1]
     assert measured["log_loss"] == approx(metrics.log_loss(y, chance, sample_weight=w))
     assert measured["auc"] == approx(metrics.roc_auc_score(y, chance, sample_weight=w))
-    by_class = metrics.precision_recall_fscore_support(y, found["predictions"], sample_weight=w)
+    by_class = metrics.precision_recall_fscore_support(
+        y, found["predictions"], average=None, sample_weight=w
+    )
     for name, expected in zip(("precision", "recall"), by_class, strict=False):
         assert [measured[name]["no"], measured[name]["yes"]] == approx(expected)
 

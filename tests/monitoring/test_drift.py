@@ -37,7 +37,9 @@ def mixed(random, n):
         "gappy": np.where(random.random(n) < 0.1, np.nan, random.random(n)),
         "flag": random.random(n) < 0.1,
         "rare_levels": np.char.add("level ", np.minimum(random.zipf(1.6, n), 400).astype(str)),
-        "day": (np.datetime64("2024-01-01") + random.integers(0, 700, n)).astype(str),
+        "day": (np.datetime64("2024-01-01") + random.integers(0, 700, n).astype("m8[D]")).astype(
+            str
+        ),
     }
     return rows | {"y": rows["centred"] + rows["tied"] + random.normal(size=n)}
 
