@@ -169,3 +169,15 @@ def test_other_columns_count_beside_time(client, options):
     rows = records(**columns, **batch, y=mean + random.normal(size=252))
     record = fit(client, rows[:216], **OPTIONS, **options)
     assert np.sqrt(np.mean((predict(client, record, rows[216:]) - mean[216:]) ** 2)) < 2
+
+
+def test_a_forecast_of_counts_is_about_as_sure_under_either_loss(client):
+    month = np.arange(96)
+    mean = (200 + 4 * month) * (1 + 0.3 * np.sin(month * np.pi / 6))
+    rows = records(date=months(96), y=np.random.default_rng(0).poisson(mean))
+    widths = []
+    for loss in ("poisson", "squared"):
+        record = fit(client, rows[:90], loss=loss, **OPTIONS | {"method": "kernel_ridge"})
+        found = answer(client, record, rows[90:], interval=0.9)
+        widths.append(np.subtract(found["upper"], found["lower"]).mean())
+    assert 0.5 < widths[0] / widths[1] < 2

@@ -42,7 +42,8 @@ def _horizon(fitted: Fitted, cv: CrossValidation) -> Horizon | None:
     rows = fitted.data.rows.sample(policy.KEY_SAMPLE_ROWS)
     Z, Y = problem.mapped(rows), fitted.scorer.link.transform(rows.Y)
     origins = [Z[split.train.holds(rows.split_key), 0].max(initial=-1) for split in cv.splits]
-    noise = float(fitted.alphas.mean() / rows.w.mean())
+    # The likelihood's own: the alpha that is fitted may be given, or on another loss's scale.
+    noise = float((fitted.candidate.alpha_hint or 0) / rows.w.mean())
     return Horizon.of(problem.kernel, Z, Y, noise, np.array(origins), timeline.feature)
 
 

@@ -109,11 +109,8 @@ def _from_gram(problem: LinearProblem) -> QRFactor | None:
 
 
 def _upper(A: Array) -> Array:
-    """R of A = QR, by LAPACK's recursive QR, which is several times faster on tall blocks."""
-    from scipy.linalg import lapack
-
-    k = min(A.shape)
-    R: Array = np.triu(lapack.dgeqrt(min(k, 32), A, overwrite_a=True)[0][:k])
+    """R of A = QR. NumPy's lets go of the GIL, so that blocks are factored side by side."""
+    R: Array = np.linalg.qr(A, mode="r")
     return R
 
 
