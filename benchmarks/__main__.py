@@ -13,6 +13,7 @@ SUITES = (
     "service",
     "suite",
     "forecasts",
+    "features",
     "explanations",
     "accuracy",
     "scale",
