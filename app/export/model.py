@@ -53,6 +53,11 @@ def to_onnx(model: Model, ref: str) -> ModelProto:
 
 
 def _refuse_unexportable(model: Model) -> None:
+    if not model.encoder.kinds:
+        raise Invalid(
+            "This model uses no columns, so an ONNX file would have no input. It predicts the same "
+            "for every row: take that from /predict."
+        )
     if texts := [name for name, kind in model.encoder.kinds.items() if kind == "text"]:
         raise Invalid(
             f"ONNX cannot count the n-grams of free text, which this model reads in "

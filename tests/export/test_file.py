@@ -133,6 +133,8 @@ def test_what_cannot_be_exported_says_why(client):
     assert "'note'" in refusal(client.get(f"/models/{text['model']}/onnx"), 422)
     precomputed = fit(client, np.eye(9) + 1, NOISE[:9], kernel="precomputed", alpha=1)
     assert "precomputed" in refusal(client.get(f"/models/{precomputed['model']}/onnx"), 422)
+    constant = fit(client, {"note": notes}, NOISE, features=[])
+    assert "no columns" in refusal(client.get(f"/models/{constant['model']}/onnx"), 422)
     assert "nowhere" in refusal(client.get("/models/nowhere/onnx"), 404)
 
 
