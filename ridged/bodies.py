@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from ridged.frames import Frame, is_frame, to_arrow
+from ridged.frames import Frame, is_frame, is_missing, to_arrow
 
 
 @runtime_checkable
@@ -47,6 +47,8 @@ def body_of(data: Frame | Rows | None, options: Mapping[str, Any]) -> Iterator[d
 
 
 def _form(name: str, content: object, options: dict[str, Any]) -> dict[str, Any]:
+    if "y" in options:
+        raise TypeError("`y` goes with arrays. Of a frame or a file, name a column as `target`.")
     printable = Path(name).name.encode(errors="replace").decode()
     return {"data": _fields(options), "files": {"file": (printable, content)}}
 
@@ -66,6 +68,8 @@ def _as_json(value: Any) -> str:
 
 def _plain(value: Any) -> Any:
     """Of an array, a series, a NumPy number or a date."""
+    if is_missing(value):
+        return None
     for method in ("to_list", "tolist", "isoformat"):
         if hasattr(value, method):
             return getattr(value, method)()

@@ -52,6 +52,11 @@ def with_prefix[SameFrame: Frame](frame: SameFrame, prefix: str) -> SameFrame:
     return part
 
 
+def is_missing(value: object) -> bool:
+    """Whether it is the empty cell of pandas' nullable types."""
+    return value is getattr(sys.modules.get("pandas"), "NA", None)
+
+
 def _is_from(library: str, data: object) -> bool:
     return isinstance(data, getattr(sys.modules.get(library), "DataFrame", ()))
 
@@ -65,4 +70,7 @@ def _series(name: str, column: Any) -> pl.Series:
     cells = column.astype(object).where(column.notna(), None).tolist()
     # As text, a time keeps the clock and the zone that it was written in.
     cells = [cell.isoformat() if hasattr(cell, "isoformat") else cell for cell in cells]
-    return pl.Series(name, cells, strict=False)
+    series = pl.Series(name, cells, strict=False)
+    if series.dtype == pl.Object:  # Arrow has no such type: periods, intervals, UUIDs and the like.
+        return pl.Series(name, [None if cell is None else str(cell) for cell in cells])
+    return series

@@ -60,13 +60,15 @@ def test_the_types_and_the_index_of_pandas_come_through(ridged):
             "kind": pd.Categorical([None, *rng.choice(["a", "b"], 59)]),
             "time": pd.date_range("2024-03-01", periods=60, freq="17h", tz="Europe/Paris"),
             "day": [datetime.date(2024, 1, 1 + int(day)) for day in rng.integers(28, size=60)],
+            "month": pd.period_range("2020-01", periods=60, freq="M"),
+            "band": pd.cut([np.nan, *rng.normal(size=59)], [-9, 0, 9]),
             7: rng.normal(size=60),
         },
         index=range(100, 160),
     )
     record = ridged.fit(frame.assign(y=frame[7] * 2), target="y")
     types = [column["type"] for column in record["columns"]]
-    assert types == ["number", "boolean", "category", "date", "date", "number"]
+    assert types == ["number", "boolean", "category", "date", "date", "date", "category", "number"]
     predictions = ridged.predict(record["model"], frame[::-1])["prediction"]
     assert predictions[frame.index].to_list() == pytest.approx((frame[7] * 2).to_list(), abs=0.01)
 
@@ -77,7 +79,10 @@ def test_arrays_are_json_and_rows_can_be_added(ridged):
     assert ridged.update(name, X[2:], y=pd.Series(y[2:]))["version"] == 2
     assert ridged.predict(name, np.array([[4]]))["predictions"] == pytest.approx([13])
     named = ridged.fit({"a": [0, 1, 2]}, y=y)["name"]
-    assert ridged.predict(named, {"a": np.array([np.nan])})["predictions"] == pytest.approx([11])
+    for empty in (np.array([np.nan]), pd.Series([None], dtype="Int64")):
+        assert ridged.predict(named, {"a": empty})["predictions"] == pytest.approx([11])
+    with pytest.raises(TypeError, match="`target`"):
+        ridged.fit(pd.DataFrame({"a": [0, 1, 2]}), y=y)
 
 
 def test_failures_are_the_services_own(ridged):
