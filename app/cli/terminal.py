@@ -72,7 +72,7 @@ def print_json(reply: Any) -> None:
 def print_table(headers: list[str], rows: Iterable[Iterable[str]]) -> None:
     table = Table(box=None, pad_edge=False, show_header=any(headers))
     for header in headers:
-        table.add_column(header, overflow="fold")
+        table.add_column(printable(header), overflow="fold")
     for row in rows:
         table.add_row(*map(printable, row))
     results.print(table)

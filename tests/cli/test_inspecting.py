@@ -23,6 +23,11 @@ def test_effects_and_coefficients_print_what_the_service_answers(ridged, client,
     assert ridged("coefficients", several["model"]).stdout.count("(intercept)") == 2
 
 
+def test_a_columns_name_cannot_drive_the_terminal(ridged, client):
+    record = fit(client, {"X": {"a\x1b[2J": [0, 1, 2]}, "y": [1, 2, 4]})
+    assert ridged("effects", record["model"]).stdout.split()[0] == r"a\x1b[2J"
+
+
 def test_a_refused_export_leaves_the_earlier_file(ridged, client, houses, tmp_path):
     ridged("onnx", houses, "-o", saved := tmp_path / "houses.onnx")
     precomputed = fit(client, {"X": [[1, 0], [0, 1]], "y": [1, 2], "kernel": "precomputed"})
