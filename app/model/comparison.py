@@ -13,12 +13,12 @@ from pydantic import BaseModel, Field
 from app.errors import Invalid, Notice
 from app.learning.arrays import Array, require_finite
 from app.learning.metrics import LEAST_PROBABILITY, Scorer, Sums, log_losses
-from app.model.evaluate import Ranking, labels_in, metrics_of, sums_of
+from app.model.evaluate import Ranking, labels_in, left_out_of_risk, metrics_of, sums_of
 from app.model.fingerprint import Fingerprint, schema_of
 from app.model.model import Model
 from app.model.paired import Estimate, Losses, Verdict
 from app.model.record import Metrics
-from app.tables.io.notices import Skipped, merge_notices
+from app.tables.io.notices import merge_notices
 from app.tables.parsing.cells import counted, normalize, quote_list
 from app.tables.table import Dataset, Reader, Table
 
@@ -169,7 +169,7 @@ class Contest:
         is_read = np.array([np.isfinite(Y).all(axis=1) for Y in truths])
         is_classifier = self._first.model.has_probabilities
         is_labelled = is_read.any(axis=0) if is_classifier else is_read.all(axis=0)
-        self._notices += [*data.X.notices, *_unlabelled(data.X, ~is_labelled & (w > 0))]
+        self._notices += [*data.X.notices, *left_out_of_risk(data.X, ~is_labelled & (w > 0))]
         used = np.flatnonzero(is_labelled & (w > 0))
         if not len(used):
             return
@@ -231,8 +231,8 @@ class Contest:
             if (differs := (np.sort(Y, axis=1) != first).any(axis=1)).any():
                 raise Invalid(
                     f"{self._first.ref} and {each.ref} read the true value in "
-                    f"{_place(table, differs)} differently. Write it as a plain number, or set "
-                    "`decimal`."
+                    f"{table.place(int(differs.argmax()))} differently. Write it as a plain "
+                    "number, or set `decimal`."
                 )
 
     def _units(self, table: Table) -> Array | None:
@@ -278,18 +278,3 @@ def _is_unnamed(targets: list[str]) -> bool:
 def _joined(earlier: Losses | None, keys: Array, w: Array, losses: Array) -> Losses:
     more = Losses.of(keys, w, losses)
     return more if earlier is None else earlier + more
-
-
-def _place(table: Table, rows: Array) -> str:
-    return table.origin.place(int(table.rows[int(rows.argmax())]) + 1)
-
-
-def _unlabelled(table: Table, rows: Array) -> list[Notice]:
-    if not rows.any():
-        return []
-    wording = (
-        "Left out {rows}, from {first}: the true value is empty, or not one that these models "
-        "could predict."
-    )
-    count = int(np.count_nonzero(rows))
-    return Skipped("missing_target", wording, count, [_place(table, rows)]).notices()

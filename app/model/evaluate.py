@@ -9,9 +9,10 @@ from app.errors import Notice
 from app.learning.arrays import Array, require_finite
 from app.learning.links.classification import Classifier, class_of
 from app.learning.metrics import Scorer, Sums, area_under_roc, confusion_matrix, summed
-from app.model.model import Model
+from app.model.model import Model, chosen_classes
 from app.model.record import Metrics, TargetMetrics
 from app.tables.encoding.targets import Targets
+from app.tables.io.notices import Skipped
 from app.tables.parsing.cells import canonical_text
 from app.tables.table import Dataset, Table
 
@@ -64,21 +65,27 @@ def labelled(model: Model, data: Dataset, scores: Array) -> Labelled | None:
         return None
     Y = model.targets.encode(labels, strict=False)
     w = np.ones(len(Y)) if data.weights is None else data.weights
-    unusable = ~(model.loss.least_target <= Y).all(axis=1) & (w > 0)
-    used, warnings = ~unusable & (w > 0), []
-    if unusable.any():
-        first = labels.origin.place(int(labels.rows[int(unusable.argmax())]) + 1)
-        message = (
-            f"{np.count_nonzero(unusable):,} of {len(Y):,} row(s) are left out of the risk, from "
-            f"{first}: the true value is empty, or not one that this model could predict."
-        )
-        warnings.append(Notice("missing_target", message))
-    return Labelled(Y[used], w[used], scores[used], warnings)
+    is_usable = (model.loss.least_target <= Y).all(axis=1)
+    used = is_usable & (w > 0)
+    return Labelled(Y[used], w[used], scores[used], left_out_of_risk(labels, ~is_usable & (w > 0)))
+
+
+def left_out_of_risk(table: Table, rows: Array) -> list[Notice]:
+    """Tells of the `rows`, a mask, that have no usable true value."""
+    if not (count := int(np.count_nonzero(rows))):
+        return []
+    wording = (
+        "Left {rows} out of the risk, from {first}: the true value is empty, or not one that "
+        "could be predicted."
+    )
+    return Skipped("missing_target", wording, count, [table.place(int(rows.argmax()))]).notices()
 
 
 @np.errstate(all="ignore")
-def evaluate(model: Model, data: Dataset, scores: Array) -> Evaluation | None:
-    """None if the request has no place for true values."""
+def evaluate(
+    model: Model, data: Dataset, scores: Array, threshold: float | None = None
+) -> Evaluation | None:
+    """None if the request has no place for true values. `threshold` decides the labels."""
     if (rows := labelled(model, data, scores)) is None:
         return None
     Y, w, scores, warnings = rows.Y, rows.w, rows.scores, rows.warnings
@@ -87,6 +94,8 @@ def evaluate(model: Model, data: Dataset, scores: Array) -> Evaluation | None:
     scorer = Scorer(model.loss, model.link)
     sums = sums_of(scorer, Y, w, scores, Y[0])
     ranking = Ranking(Y, model.link(scores), w) if model.has_probabilities else None
+    if ranking is not None and threshold is not None:
+        sums["confusion"] = confusion_of(Y, ranking.probabilities, w, threshold)
     return Evaluation(risk_of(sums), metrics_of(sums, model.targets, ranking), warnings)
 
 
@@ -97,8 +106,8 @@ def sums_of(scorer: Scorer, Y: Array, w: Array, scores: Array, origin: Array) ->
     return sums
 
 
-def confusion_of(Y: Array, probabilities: Array, w: Array) -> Array:
-    predicted = probabilities.argmax(axis=1)
+def confusion_of(Y: Array, probabilities: Array, w: Array, threshold: float | None = None) -> Array:
+    predicted = chosen_classes(probabilities, threshold)
     return confusion_matrix(class_of(Y), predicted, w, probabilities.shape[1])[None]
 
 

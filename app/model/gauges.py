@@ -201,4 +201,4 @@ def _means(part: Any) -> Array | float:
 
 
 def _rmse(metrics: Metrics) -> Array:
-    return np.array([each.rmse for each in (metrics.by_target or {"": metrics}).values()])
+    return np.array([each.rmse for each in metrics.of_each_target])

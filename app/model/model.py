@@ -40,6 +40,7 @@ class Scored:
 
     model: Model
     options: OutputOptions
+    table: Table
     encoded: Encoded
     scores: Array
     values: Array  # means in the user's units, or the probability of each class
@@ -48,9 +49,7 @@ class Scored:
     @property
     def chosen(self) -> Array:
         """The position of each row's class."""
-        threshold, values = self.options.threshold, self.values
-        chosen: Array = values.argmax(1) if threshold is None else 1 * (values[:, 1] >= threshold)
-        return chosen
+        return chosen_classes(self.values, self.options.threshold)
 
     @property
     def unusual(self) -> Array:
@@ -73,7 +72,7 @@ class Scored:
             chosen = None if self.model.targets.classes is None else self.chosen[rows]
             blocks.append(explainer(Features(dense, sparse), self.values[rows], chosen))
         found = np.concatenate(blocks)
-        _least(found)
+        _least(found, self.table)
         return found
 
 
@@ -152,11 +151,11 @@ class Model:
                 ALL, encoded.dense, encoded.sparse, encoded.unknown, options
             )
         values = self.link(scores)
-        if _least(scores if self.targets.classes else values) < 0 and self.never_negative:
+        if _least(scores if self.targets.classes else values, table) < 0 and self.never_negative:
             warnings.append(negative_notice(values))
         if bounds is not scores:
-            _least(bounds)
-        scored = Scored(self, options, encoded, scores, values, bounds)
+            _least(bounds, table)
+        scored = Scored(self, options, table, encoded, scores, values, bounds)
         n_unusual = 0 if encoded.unusual is None else int(np.count_nonzero(encoded.unusual))
         results = [(each, each.compute(scored)) for each in outputs]
         return Prediction(results, scores, warnings, n_unusual)
@@ -179,11 +178,10 @@ class Model:
         if (kept := self.statistics) is None:
             return {}
         rss, metrics = kept.factor.rss(self.function.coefficients), self.record.metrics
-        if metrics and isinstance(self.link, Identity) and self.link.is_fixed:
+        measured = metrics.of_each_target if metrics else []
+        if len(measured) == len(rss) and isinstance(self.link, Identity) and self.link.is_fixed:
             # The factor's sum is a difference, which loses digits where the fit is near perfect.
-            measured = (metrics.by_target or {"": metrics}).values()
-            if len(measured) == len(rss):
-                rss = kept.factor.weight * np.array([each.mse for each in measured])
+            rss = kept.factor.weight * np.array([each.mse for each in measured])
         n_rows, has_intercept = self.record.n_samples, self.record.params["fit_intercept"]
         found = std_errors(kept, self.input_map, rss, n_rows, has_intercept)
         values = (None, None) if found is None else map(by_target, found)
@@ -225,6 +223,14 @@ class Model:
         return scores, self.link.inverse_transform(estimates[:, None] + offsets)
 
 
+def chosen_classes(probabilities: Array, threshold: float | None) -> Array:
+    """The position of each row's class: the likeliest, or from `threshold` on the second of two."""
+    if threshold is None:
+        likeliest: Array = probabilities.argmax(1)
+        return likeliest
+    return 1 * (probabilities[:, 1] >= threshold)
+
+
 def negative_notice(values: Array) -> Notice:
     count = int(np.count_nonzero((values < 0).any(axis=1)))
     return Notice(
@@ -234,14 +240,15 @@ def negative_notice(values: Array) -> Notice:
     )
 
 
-def _least(values: Array) -> float:
+def _least(values: Array, table: Table) -> float:
     """Refuses values that are not finite. A few values are far quicker in plain Python."""
     if 0 < values.size <= FEW_VALUES and math.isfinite(sum(few := values.ravel().tolist())):
         return float(min(few))
     low, high = values.min(initial=0), values.max(initial=0)
     if not -np.inf < low <= high < np.inf:
+        row = int(np.nonzero(~np.isfinite(values))[0][0])
         raise Invalid(
-            f"The prediction for row {int(np.nonzero(~np.isfinite(values))[0][0]) + 1} overflows "
-            "float64: its values are far beyond the training data's. Check their units."
+            f"The prediction for {table.place(row)} overflows float64: its values are far beyond "
+            "the training data's. Check their units."
         )
     return float(low)

@@ -36,6 +36,11 @@ class Metrics(TargetMetrics):
     precision: dict[str, float | None] | None = _if_any("By class; null for one never predicted.")
     recall: dict[str, float | None] | None = _if_any("By class; null for one that no row has.")
 
+    @property
+    def of_each_target(self) -> list[TargetMetrics]:
+        """With one target, these metrics are its own."""
+        return list(self.by_target.values()) if self.by_target else [self]
+
 
 class TrimmedRisk(BaseModel):
     """Without the worst hundredth of the rows."""

@@ -58,6 +58,12 @@ def test_rows_without_a_weight_or_a_true_value_are_left_out_for_all(client, line
     assert "no true values" in refusal(ask(client, records, X=X), 422)
 
 
+def test_an_overflow_is_placed_among_the_rows_as_they_were_sent(client):
+    steep = fit(client, [[0], [1], [2]], [0, 1e10, 2e10], alpha=0)
+    reply = ask(client, [steep], X=[[1], [2], [1e300]], y=[None, 1, 1])
+    assert "row 3 overflows" in refusal(reply, 422)
+
+
 def test_models_of_other_kinds_losses_and_columns_are_scored_alike_in_any_format(client):
     rows, new = houses(80), houses(40, seed=1)
     choices = [
