@@ -173,6 +173,9 @@ class Column:
         values = cells.drop_nulls().unique()
         if cells.dtype == pl.String:
             codes = cells.cast(pl.Enum(values)).to_physical().cast(pl.Int32)
+        elif cells.dtype == pl.Boolean:  # Ranking would sort the rows.
+            values = values.sort()
+            codes = cells.cast(pl.Int32) - int(values.all())
         else:
             values = values.sort()
             codes = cells.rank("dense").cast(pl.Int32) - 1
