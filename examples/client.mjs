@@ -16,7 +16,7 @@ async function post(route, contentType, body) {
 
 const table = await readFile("examples/houses.csv");
 const { model, validation } = await post("/fit?target=price&name=houses", "text/csv", table);
-console.log(`${model} is typically off by ${Math.round(validation.metrics.rmse)}`);
+console.log(`${model} is typically off by ${Math.round(validation.by_target.price.median_error)}`);
 
 const house = {
   neighbourhood: "Riverside",
