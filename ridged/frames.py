@@ -67,6 +67,12 @@ def _series(name: str, column: Any) -> pl.Series:
 
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy(), nan_to_null=True)
+    pandas = sys.modules["pandas"]
+    held = column.cat.categories if isinstance(column.dtype, pandas.CategoricalDtype) else column
+    if isinstance(held.dtype, pandas.StringDtype):  # Text needs no look at each cell.
+        if getattr(column.dtype, "storage", None) == "pyarrow":
+            return pl.Series(name, column)
+        return pl.Series(name, column.to_numpy(object, na_value=None).tolist(), pl.String)
     cells = column.astype(object).where(column.notna(), None).tolist()
     # As text, a time keeps the clock and the zone that it was written in.
     cells = [cell.isoformat() if hasattr(cell, "isoformat") else cell for cell in cells]
