@@ -21,17 +21,7 @@ from app.api import pages
 from app.api.http.middleware import RequestMiddleware
 from app.api.http.responses import error_reply
 from app.api.http.unrouted import unrouted_reply
-from app.api.routes import (
-    explain,
-    export,
-    fit,
-    models,
-    monitoring,
-    operations,
-    predict,
-    preview,
-    v2,
-)
+from app.api.routes import fit, inspecting, models, monitoring, operations, predict, preview, v2
 from app.api.state import ServerState
 from app.settings import SHARED_FOLDER_VARIABLE, Settings
 from app.system.cores import available_cores
@@ -43,18 +33,7 @@ DESCRIPTION = (
 )
 ROUTERS = [
     module.router
-    for module in (
-        fit,
-        preview,
-        predict,
-        models,
-        monitoring,
-        explain,
-        export,
-        operations,
-        v2,
-        pages,
-    )
+    for module in (fit, preview, predict, models, inspecting, monitoring, operations, v2, pages)
 ]
 # These skip FastAPI, and are called with the request alone. They read their own parameters.
 FAST_ENDPOINTS = (predict.predict, v2.infer)

@@ -5,7 +5,6 @@ worker. Parsing and writing JSON hold the GIL, so a thread only serves where tho
 """
 
 import asyncio
-import secrets
 from collections.abc import Awaitable
 from contextlib import suppress
 from io import BytesIO
@@ -24,7 +23,6 @@ from app.registry.store import StoredModel
 from app.requests.payload import TEXT_FORMATS
 from app.serving.memory import n_values
 from app.serving.request import Answer, ParsedRequest, PredictRequest, answer_in_worker
-from app.system.files import discard
 from app.tables.table import Dataset, NeedsReading
 
 # The event loop reads any cells of a body up to the first size, and plain ones up to the second.
@@ -121,13 +119,10 @@ def _record(server: ServerState, request: Request, answer: Answer) -> None:
 async def _from_worker(request: Request, task: PredictRequest) -> Response:
     """The reply is spooled whole before it is sent, so that a bad last row is still a 422."""
     server = state_of(request)
-    root, path = server.registry.root, server.spool.path / secrets.token_hex(8)
-    try:
+    root, key_is_limited = server.registry.root, predicts_only(request.scope)
+    with server.spool.file() as path:
         answer = await server.run_batch(
-            task.payload, answer_in_worker, task, root, path, predicts_only(request.scope)
+            task.payload, answer_in_worker, task, root, path, key_is_limited
         )
-        reply = file_reply(path, answer.headers)
         _record(server, request, answer)
-        return reply
-    finally:
-        discard(path)
+        return file_reply(path, answer.headers)

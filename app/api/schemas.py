@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from app.errors import Notice
+from app.model.effects import Effects
 from app.model.outputs import OUTPUTS, Numbers
 from app.model.record import FitRecord, Label, Metrics
 
@@ -69,6 +70,10 @@ class Coefficients(BaseModel):
     intercept: float | list[float]
     std_errors: Numbers | None = Field(None, description="Of `coefficients`, for direct ridge.")
     intercept_std_error: float | list[float] | None = None
+
+
+class ModelEffects(Effects):
+    model: str = Field(description="The version that answered.", examples=["line:1"])
 
 
 class AliasTarget(BaseModel):

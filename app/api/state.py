@@ -79,6 +79,11 @@ class ServerState:
         finally:
             payload.discard()
 
+    async def compute[T](self, function: Callable[[], T]) -> T:
+        """In a thread, of which no more run at once than there are cores."""
+        async with self.computing:
+            return await asyncio.to_thread(function)
+
     def note_prediction(self) -> None:
         self._predictions_this_second += 1
         if self._predictions_this_second == BUSY_PREDICTIONS:

@@ -141,8 +141,8 @@ class JobStore:
             progress=0,
             model=None,
             error=None,
+            fingerprint=fingerprint,
         )
-        record.fingerprint = fingerprint
         claim = JobLease(record, self._path(job_id), lock(self._lock(job_id), wait=False))
         try:
             with suppress(NotFound):

@@ -4,13 +4,13 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from app.errors import Damaged, NotFound
+from app.registry.format import timestamp
 from app.registry.refs import Ref
 from app.system.files import replace_file, sync
 
@@ -58,7 +58,7 @@ class NameState(BaseModel):
     def point(self, alias: str, number: int) -> None:
         if self.aliases.get(alias) != number:
             earlier = self.history(alias) if alias in self.aliases else []
-            move = Move(version=number, at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+            move = Move(version=number, at=timestamp())
             self.aliases[alias], self.moves[alias] = number, [*earlier, move][-MAX_MOVES:]
 
     def write(self, path: Path) -> None:

@@ -5,7 +5,7 @@ import io
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -33,8 +33,13 @@ class Provenance:
     job: str | None
 
     @classmethod
-    def now(cls, parent: str | None = None, job: str | None = None) -> Provenance:
-        return cls(datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), parent, job)
+    def now(cls, parent: str | None = None, job: str | None = None) -> Self:
+        return cls(timestamp(), parent, job)
+
+
+def timestamp() -> str:
+    """The present second in UTC, as the registry writes a time."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def write_version(folder: Path, state: dict[str, Any], provenance: Provenance) -> None:

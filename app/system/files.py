@@ -9,7 +9,8 @@ import os
 import secrets
 import shutil
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self
 
@@ -89,6 +90,15 @@ class Scratch:
     def close(self) -> None:
         with self._lock:
             self._remove(self.path)
+
+    @contextmanager
+    def file(self) -> Iterator[Path]:
+        """A new path in the folder. Whatever was written there is discarded afterwards."""
+        path = self.path / secrets.token_hex(8)
+        try:
+            yield path
+        finally:
+            discard(path)
 
     @classmethod
     def remove_stale(cls, parent: Path) -> None:

@@ -18,7 +18,6 @@ from app.jobs.manager import IdempotencyKey
 from app.jobs.store import Job, NamedJob
 from app.jobs.task import FitRequest
 from app.registry.refs import Ref
-from app.serving.columns import Columns, ColumnsOptions, describe_columns
 from app.training.options import FitOptions, UpdateOptions
 
 router = APIRouter(tags=["training"], responses=failures())
@@ -81,14 +80,6 @@ async def update(
         await server.bodies.read(request), parent, parent_must_be_newest=parsed.is_bare
     )
     return await _carry_out(request, fit_request, prefer, idempotency_key)
-
-
-@router.post("/columns", openapi_extra=data_body(ColumnsOptions))
-async def columns(request: Request) -> Columns:
-    """The names and likely types of a file's columns, to choose a target from. Stores nothing."""
-    server = state_of(request)
-    payload = await server.bodies.read(request)
-    return await while_connected(request, server.run_batch(payload, describe_columns, payload))
 
 
 @router.get("/jobs", response_model=JobList)

@@ -13,15 +13,12 @@ from app.api.openapi import failures, json_body
 from app.api.schemas import (
     AliasChange,
     AliasTarget,
-    Coefficients,
     ModelList,
     ModelRecord,
     NameSummary,
 )
 from app.api.state import state_of
 from app.errors import Damaged, Invalid, Unparsable
-from app.model.diagnostics import diagnostics_of
-from app.model.record import Diagnostics
 from app.registry.catalog import Entry, Move
 from app.registry.refs import Ref
 from app.requests.validation import validated
@@ -59,23 +56,6 @@ def list_models(
 async def read_model(request: Request, ref: RefPath) -> Response:
     """The model record: parameters, coefficients, risks and warnings."""
     return json_reply((await state_of(request).models.get(ref)).record())
-
-
-@router.get("/{ref}/coefficients", response_model=Coefficients)
-async def read_coefficients(request: Request, ref: RefPath) -> Response:
-    """All that is needed to evaluate the model elsewhere. A kernel's centres are training rows."""
-    stored = await state_of(request).models.get(ref)
-    export = await asyncio.to_thread(stored.model.export)
-    return await asyncio.to_thread(json_reply, {"model": str(stored.version), **export})
-
-
-@router.get("/{ref}/diagnostics")
-async def read_diagnostics(request: Request, ref: RefPath) -> Diagnostics:
-    """The spectrum, risk against alpha, the learning curve and a sample of residuals."""
-    server = state_of(request)
-    stored = await server.models.get(ref)
-    async with server.computing:
-        return await asyncio.to_thread(diagnostics_of, stored.model)
 
 
 @router.delete("/{ref}", status_code=204)

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from app.api.http.disconnects import while_connected
+from app.api.batches import on_body
 from app.api.openapi import data_body, failures
 from app.api.routes.models import RefPath
 from app.api.state import state_of
@@ -21,10 +21,7 @@ DRIFT_EXAMPLES = {"A bare matrix": {"X": [[1], [2], [30]]}}
 @router.post("/evaluate", openapi_extra=data_body(monitoring.EvaluateOptions, EVALUATE_EXAMPLES))
 async def evaluate(request: Request) -> Comparison:
     """Score models on the same labelled rows, and say whether each is better than the first."""
-    server = state_of(request)
-    payload = await server.bodies.read(request)
-    work = server.run_batch(payload, monitoring.evaluate, payload, server.settings)
-    comparison = await while_connected(request, work)
+    comparison = await on_body(request, monitoring.evaluate, state_of(request).settings)
     request.scope["model"] = ",".join(result.model for result in comparison.results)
     return comparison
 
@@ -34,9 +31,6 @@ async def evaluate(request: Request) -> Comparison:
 )
 async def drift(request: Request, ref: RefPath) -> Drift:
     """Say whether these rows, and their predictions, are spread otherwise than in training."""
-    server = state_of(request)
-    payload = await server.bodies.read(request)
-    work = server.run_batch(payload, monitoring.drift, payload, server.settings, ref)
-    found = await while_connected(request, work)
+    found = await on_body(request, monitoring.drift, state_of(request).settings, ref)
     request.scope["model"] = found.model
     return found
