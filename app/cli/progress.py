@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from app.cli.terminal import printable, remarks
 
 TABLE_FILE = typer.Argument(
-    help="CSV, TSV, NDJSON, Parquet, Arrow or xlsx, gzipped or not; - reads CSV from a pipe.",
+    help="A table in any format that the service reads, by extension; - reads CSV from a pipe.",
     exists=True,
     dir_okay=False,
     allow_dash=True,
