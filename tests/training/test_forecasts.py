@@ -181,3 +181,12 @@ def test_a_forecast_of_counts_is_about_as_sure_under_either_loss(client):
         found = answer(client, record, rows[90:], interval=0.9)
         widths.append(np.subtract(found["upper"], found["lower"]).mean())
     assert 0.5 < widths[0] / widths[1] < 2
+
+
+def test_each_series_is_judged_against_its_own_last_season(client):
+    month, shop = np.arange(60).repeat(3), np.tile([0, 1, 2], 60)
+    y = 1000 * shop + month + 50 * np.random.default_rng(0).normal(size=12)[month % 12]
+    rows = records(date=months(60)[month], shop=np.array(["a", "b", "c"])[shop], y=y)
+    validation = fit(client, rows, target="y", order_by="date")["validation"]
+    assert validation["baseline"] == "last_season"
+    assert validation["baseline_risk"] == approx(12**2)

@@ -205,8 +205,8 @@ def _encoder(seen: EncoderStatistics, options: FitOptions) -> Encoder:
     if not encoder.columns and options.features != []:
         causes = " ".join(notice.message for notice in encoder.notices)
         raise Invalid(
-            f"No column is left to predict from. {causes} Add one, or for a model that is a "
-            "constant set `features` to []."
+            f"No column is left to predict from. {causes} Add one. A program can ask for a "
+            "constant model with an empty list of features."
         )
     return encoder
 

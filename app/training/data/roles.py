@@ -8,7 +8,7 @@ from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.losses import Task
 from app.tables.encoding.targets import Targets
-from app.tables.parsing.cells import quote
+from app.tables.parsing.cells import counted, quote
 from app.tables.table import Dataset, Table
 from app.training.options import FitOptions
 
@@ -133,7 +133,7 @@ def require_rows(n_labelled: int) -> None:
 
 
 def unlabelled_notices(count: int) -> list[Notice]:
-    message = f"{count:,} row(s) have no target and were left out."
+    message = f"Left out {counted(count, 'row')} without a target."
     return [Notice("missing_target", message)] if count else []
 
 

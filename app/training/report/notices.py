@@ -8,7 +8,7 @@ from app.errors import Notice
 from app.learning.arrays import Array
 from app.learning.inspection.nonlinearity import nonlinear_share
 from app.model.model import negative_notice
-from app.tables.parsing.cells import quote_list
+from app.tables.parsing.cells import counted, quote_list
 from app.training.data.training_data import TrainingData
 from app.training.report.fitted import Fitted
 from app.training.report.leaks import leak_notices
@@ -32,8 +32,8 @@ def _about_the_rows(fitted: Fitted) -> Iterator[Notice]:
     if data.n_merged:
         yield Notice(
             "repeated_rows",
-            f"{data.n_merged:,} row(s) repeat another exactly. They count as its weight, "
-            "and validation holds them out together.",
+            f"Merged {counted(data.n_merged, 'exact repeat')} of other rows. A repeat counts as "
+            "its row's weight, and validation holds the two out together.",
         )
     described = data.encoder.describe() if data.names_of("date") else []
     dates = [c["name"] for c in described if c["type"] == "date" and not c.get("time_of_day")]

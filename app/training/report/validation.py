@@ -122,8 +122,16 @@ def _repeating_the_past(fitted: Fitted, search: SearchResult) -> dict[Any, tuple
     if timeline is None or not loss.takes_transform:  # A deviance is infinite for a guess of 0.
         return {}
     found: dict[Any, tuple[float, Array]] = {}
+    encoder = fitted.data.encoder
+    categories = [
+        encoder.feature_columns == position
+        for position, (_, kind) in enumerate(encoder.columns)
+        if kind == "category"
+    ]
+    series = timeline.series_among(rows, categories) if categories else None
     for period in (None, *timeline.periods):
-        guesses = _step_by_step(fitted, search, partial(timeline.repeated, period=period))
+        repeated = partial(timeline.repeated, period=period, series=series)
+        guesses = _step_by_step(fitted, search, repeated)
         risk = float(np.mean(rows.w @ loss.value(rows.Y, guesses)) / rows.w.sum())
         name = "last_season" if period else "last_value"
         if name not in found or risk < found[name][0]:
