@@ -44,20 +44,20 @@ def test_from_signing_in_to_a_report_and_its_command(open_page, start_server):
 
 def test_markup_in_a_table_stays_text(page):
     cell = '"{}"'.format(MARKUP.replace('"', '""'))
-    rows = "".join(f"{i if i else ''},{cell if i < 15 else 'plain'}\n" for i in range(30))
+    rows = "".join(f"{i if i else ''},{i % 2},{cell if i < 15 else 'plain'}\n" for i in range(30))
     page.goto("/")
-    upload(page, "pages-markup.csv", f"{cell},label\n{rows}")
+    upload(page, "pages-markup.csv", f"{cell},odd,label\n{rows}")
     expect(page.locator("#grid th").first).to_have_text(MARKUP)
-    expect(page.locator("#grid tbody span").first).to_have_text(MARKUP)
+    expect(page.locator("#grid tbody td:last-child span").first).to_have_text(MARKUP)
     assert page.locator("main img, main script").count() == 0
     fit_with_ridge(page, "pages-markup:1")
-    expect(page.locator("#effects th")).to_have_text(MARKUP)
+    expect(page.locator("#effects th").first).to_have_text(MARKUP)
     expect(page.locator("#confusion th[scope=row]").first).to_have_text(MARKUP)
     assert page.locator("main img, main script").count() == 0
 
     page.get_by_role("link", name="Predict", exact=True).click()
     expect(page.locator("#answer .figure")).to_have_text(MARKUP)
-    expect(page.locator(".reasons th")).to_contain_text(MARKUP)
+    expect(page.locator(".reasons th").first).to_contain_text(MARKUP)
     assert page.locator("main img, main script").count() == 0
 
 

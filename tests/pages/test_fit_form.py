@@ -15,6 +15,14 @@ LINE = "a,b,c\n" + "".join(f"{i},{2 * i + i % 3},{i * i % 7}\n" for i in range(2
 SLOW = "a,b,c,y\n" + "\n".join(
     ",".join(map(str, row)) for row in np.random.default_rng(0).normal(size=(20_000, 4)).round(4)
 )
+# What a page hears of an upload that stalls.
+ONE_REPORT_OF_PROGRESS = """() => {
+    const { send } = XMLHttpRequest.prototype;
+    XMLHttpRequest.prototype.send = function (body) {
+        this.upload.addEventListener("progress", () => (this.upload.onprogress = null));
+        send.call(this, body);
+    };
+}"""
 
 
 @pytest.fixture
@@ -169,6 +177,19 @@ def test_a_name_never_passes_to_another_target_unasked(page, client):
     fit_with_ridge(page, "pages-taken:2")
 
 
+def test_a_late_suggestion_does_not_run_into_the_name_that_is_typed(page):
+    def answer_once_the_name_has_the_focus(route):
+        name.focus()
+        route.continue_()
+
+    name = page.get_by_label("Model name")
+    page.route("/preview", answer_once_the_name_has_the_focus)
+    upload(page, "pages-suggested.csv", LINE)
+    expect(page.locator("#fit-name-hint")).to_contain_text("pages-suggested")
+    page.keyboard.type("mine")
+    expect(name).to_have_value("mine")
+
+
 def test_cancel_stores_nothing_however_late_it_comes(page, client):
     def answer_once_it_is_done(route):
         job = client.post("/fit?target=c&name=pages-late", **csv).json()
@@ -184,6 +205,35 @@ def test_cancel_stores_nothing_however_late_it_comes(page, client):
     expect(page.get_by_role("alert")).to_contain_text("Nothing was stored")
     expect(page.get_by_role("button", name="Fit")).to_be_focused()
     assert client.get("/models/pages-late").status_code == 404
+
+
+@pytest.mark.parametrize("stalls", [False, True])
+def test_cancel_breaks_off_a_long_upload(page, client, stalls):
+    upload(page, "pages-long.csv", SLOW)
+    expect(page.get_by_label("Model name")).to_have_value("pages-long")
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Network.enable")
+    limits = {"latency": 0, "downloadThroughput": -1, "uploadThroughput": len(SLOW) / 30}
+    devtools.send("Network.emulateNetworkConditions", {"offline": False, **limits})
+    if stalls:
+        page.evaluate(ONE_REPORT_OF_PROGRESS)
+    press(page, "Fit")
+    expect(page.get_by_role("status")).to_have_text("Uploading")
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/fit")):
+        press(page, "Cancel")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was stored")
+    expect(page.get_by_role("button", name="Fit")).to_be_focused()
+    assert "pages-long" not in [job["name"] for job in client.get("/jobs").json()["jobs"]]
+    assert client.get("/models/pages-long").status_code == 404
+
+
+def test_a_new_version_of_a_forecast_starts_as_a_forecast(page, client):
+    fit_file(client, LINE, name="pages-forecast", target="b", order_by="a")
+    page.goto("/models/pages-forecast/versions")
+    page.get_by_role("link", name="Fit a new version").click()
+    upload(page, "newer.csv", LINE)
+    fit_with_ridge(page, "pages-forecast:2")
+    assert client.get("/models/pages-forecast").json()["params"]["order_by"] == "a"
 
 
 def test_a_job_outlasts_an_outage_and_a_reload_and_can_be_cancelled(page, client):

@@ -64,6 +64,8 @@ def test_one_row_starts_from_a_real_one_and_its_reasons_add_up(page, client, hou
 
     page.get_by_label("area_m2").fill("15000")
     expect(page.locator("#answer")).to_contain_text("outside the training range")
+    page.get_by_label("bedrooms").fill("")  # It counts as the mean, but for rounding.
+    expect(page.locator(".reasons tr", has_text="bedrooms").locator("td").last).to_have_text("0")
 
 
 def test_a_threshold_goes_from_the_report_to_the_predictions(page, client):
@@ -124,6 +126,20 @@ def test_versions_are_compared_promoted_checked_and_deleted(page, client):
         expect(page.get_by_role("link", name=f"Version {version}", exact=True)).to_have_count(0)
     page.wait_for_url("/")
     assert client.get("/models/pages-versions").status_code == 404
+
+
+def test_the_remedies_of_a_comparison_have_controls(page, houses):
+    page.goto("/models/pages-houses/versions")
+    form = page.locator("#compare")
+    upload(form, "sold.csv", HOUSES.read_text().replace("price", "sold for") + "1,2\n")
+    press(form, "Compare")
+    press(form, "Skip bad rows")
+    page.keyboard.press("Space")
+    press(form, "Compare")
+    press(form, "True column")
+    page.keyboard.type("sold for\n")
+    expect(form.locator(".result p")).to_have_text("Scored on 600 rows.")
+    expect(form.locator("thead th")).to_have_text(["Model", "Mean error", "Root mean square error"])
 
 
 def test_the_pages_fit_a_phone_and_the_report_keeps_its_directions_there_and_on_paper(page, houses):

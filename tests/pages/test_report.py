@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
+from app.api.pages.render import percent
 from tests.support.fitting import linear_data, predict
 from tests.support.server import ROOT
 
@@ -200,6 +201,7 @@ def test_each_target_has_its_own_verdict_and_its_own_columns(client):
     assert [cards.h3.text for cards in report.select(".trio")][:2] == ["x0", "x1"]
     shares = {row.th.text: row.select("td")[1].text for row in report.select("#effects tr")}
     assert float(shares["x1"][:-1]) > 30
+    assert "Objective" not in report.text
 
 
 @pytest.mark.parametrize("transform", ["none", "log", "log1p"])
@@ -214,6 +216,35 @@ def test_slopes_and_advice_suit_the_transform(client, transform):
     }
     assert text_of(report, "#effects small") == expected[transform]
     assert ("suggests a log transform" in report.text) == (transform == "none")
+    assert ("Objective" in report.text) == (transform == "none")
+
+
+def test_a_hump_is_told_as_one_and_a_lone_column_has_no_share(client):
+    x = np.linspace(-1, 1, 41)
+    body = {"X": x[:, None].tolist(), "y": (5 - 2 * x**2).tolist(), "basis": "polynomial"}
+    report = report_of(client, fit(client, body))
+    assert "rises from 3 to 5, then falls to 3." in text_of(report, ".effect")
+    assert "Column effects" not in titles(report)
+
+
+def test_of_many_levels_the_highest_and_the_lowest_are_in_view(client):
+    table = {"town": [f"t{i % 20}" for i in range(60)], "y": (y / 9 + np.arange(60) % 20).tolist()}
+    card = report_of(client, fit(client, {"X": table, "target": "y"})).select_one(".effect")
+    in_view = [name.text for name in card.select(":scope > table th")]
+    assert in_view == [f"t{i}" for i in (19, 18, 17, 16, 3, 2, 1, 0)]
+    assert len(card.select("details th")) == 12
+
+
+@pytest.mark.parametrize(("longest", "heading"), [("excellent", "excellent"), ("exceptional", "1")])
+def test_class_names_too_long_for_a_phone_give_way_to_numbers(client, longest, heading):
+    labels = [longest, "fair", "good", "poor"] * 15
+    report = report_of(client, fit(client, MATRIX | {"y": labels}))
+    assert text_of(report, "#confusion th") == heading
+
+
+def test_a_near_certainty_is_not_rounded_to_one():
+    shares = [0, 0.0004, 0.25, 0.9996, 1]
+    assert [*map(percent, shares)] == ["0.0%", "<0.1%", "25.0%", ">99.9%", "100.0%"]
 
 
 def test_a_fixed_alpha_draws_no_curve_of_alphas(client):

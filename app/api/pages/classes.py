@@ -11,7 +11,7 @@ from app.model.record import Calibration, Diagnostics, FitRecord, Label, Residua
 from app.tables.parsing.cells import level_text
 
 # Past either, the columns are numbered and hold percentages alone. Two classes always have names.
-MAX_NAMED_COLUMNS, LONGEST_NAME = 4, 12
+MAX_NAMED_COLUMNS, CHARACTERS_ACROSS = 4, 45
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ class Classes:
 
     @property
     def is_numbered(self) -> bool:
-        is_wordy = any(len(row.label) > LONGEST_NAME for row in self.rows)
+        is_wordy = (
+            max(len(row.label) for row in self.rows) * (len(self.rows) + 1) > CHARACTERS_ACROSS
+        )
         return len(self.rows) > (2 if is_wordy else MAX_NAMED_COLUMNS)
 
 

@@ -35,17 +35,16 @@ HINTS = {
     "delimiter": "Such as ; or tab",
     "decimal": "Of numbers written as text",
     "date_format": "Such as %d/%m/%Y",
-    "missing": 'Such as -999, or ["n/a", "-"]',
+    "missing": 'Such as -999, or ["n/a", "-"], or [] for none',
     "encoding": "Such as shift_jis",
     "header": "Counted from 1; 0 for none",
     "sheet": "Its name or number",
     "skip_bad_rows": "Those with too few or too many cells",
+    "tags": 'Kept with the model, such as {"owner": "pricing"}',
 }
+COLUMN_ROLES = ("order_by", "groups", "sample_weight")
 # The fit form has its own controls for these. A `source` is no upload.
-PLACED = {
-    *("target", "name", "method", "types", "ignore", "features"),
-    *("order_by", "groups", "sample_weight", "source"),
-}
+PLACED = {"target", "name", "method", "types", "ignore", "features", "source", *COLUMN_ROLES}
 # A user's quoted value, which may hold anything, or else a word in backticks. See also dom.js.
 MARKED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|`([^`]+)`""")
 

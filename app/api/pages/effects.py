@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from app.api.pages.plot import Axis, Mark, PercentAxis, Plot, Series, TimeAxis
+from app.api.pages.render import percent
 from app.learning.arrays import Array
 from app.model.describe import number
 from app.model.effects import MOST_LEVELS, ColumnEffect, effects_of, has_effects
@@ -17,6 +18,7 @@ CURVES = ("number", "date")
 LINES: tuple[Mark, ...] = ("line", "second-line", "third-line")
 NEGLIGIBLE = 0.01  # of the largest effect
 STRAIGHT = 0.8  # the share of a curve's ups and downs that must go one way
+ONE_TURN = 0.9  # or that must go to one peak or trough and back
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Outcome:
         return values.reshape(len(values), -1)[:, self.outputs]
 
     def written(self, value: float) -> str:
-        return f"{value:.1%}" if self.classes else number(value)
+        return percent(value) if self.classes else number(value)
 
 
 def effect_cards(model: Model) -> dict[str, list[Card]]:
@@ -120,9 +122,11 @@ def _curve(outcome: Outcome, column: ColumnEffect, values: Array, span: float, a
         Series(outcome.classes[k] if are_many else "", x, values[:, k].tolist(), mark)
         for k, mark in zip(moved, LINES, strict=False)
     ]
-    direction, words = _course(values[:, moved[0]], span, outcome)
+    direction, words = _course(values[:, moved[0]], span, outcome, column.type == "date")
     subject = f"class {outcome.classes[moved[0]]}" if are_many else "the prediction"
     caption = f"From {texts[0]} to {texts[-1]}, {subject} {words}."
+    if column.type == "date":
+        caption += " Only the dots were predicted, so a cycle between them does not show."
     if column.empty is not None:
         empty = outcome.of([column.empty])[0, moved[0]]
         caption += f" An empty cell gives {outcome.written(empty)}."
@@ -130,17 +134,21 @@ def _curve(outcome: Outcome, column: ColumnEffect, values: Array, span: float, a
     return Card(column.name, caption, "" if are_many else direction, plot)
 
 
-def _course(values: Array, span: float, outcome: Outcome) -> tuple[str, str]:
+def _course(values: Array, span: float, outcome: Outcome, is_time: bool) -> tuple[str, str]:
     """In a word or two, and in full."""
     written, it = outcome.written, outcome.classes[0] if outcome.classes else "it"
     if np.ptp(values) <= NEGLIGIBLE * span:
         return "hardly any", f"stays near {written(values.mean())}"
-    change = values[-1] - values[0]
-    if abs(change) < STRAIGHT * np.abs(np.diff(values)).sum():
-        ends = f"{written(values.min())} and {written(values.max())}"
-        return "up and down", f"goes up and down, between {ends}"
-    short, verb = ("raises", "rises") if change > 0 else ("lowers", "falls")
-    return f"more {short} {it}", f"{verb} from {written(values[0])} to {written(values[-1])}"
+    first, last, travelled = values[0], values[-1], np.abs(np.diff(values)).sum()
+    start, end = written(first), written(last)
+    if abs(last - first) >= STRAIGHT * travelled:
+        short, verb = ("raises", "rises") if last > first else ("lowers", "falls")
+        return f"{'later' if is_time else 'more'} {short} {it}", f"{verb} from {start} to {end}"
+    for turn, there, back in ((values.max(), "rises", "falls"), (values.min(), "falls", "rises")):
+        if turn not in (first, last) and abs(2 * turn - first - last) >= ONE_TURN * travelled:
+            words = f"{there} from {start} to {written(turn)}, then {back} to {end}"
+            return f"{there}, then {back}", words
+    return "up and down", f"goes up and down on its way from {start} to {end}"
 
 
 def _bars(outcome: Outcome, column: ColumnEffect, values: Array, span: float) -> Card:
@@ -166,9 +174,12 @@ def _bars(outcome: Outcome, column: ColumnEffect, values: Array, span: float) ->
     if is_text:
         caption = "The most telling fragments, each as if it were the whole text."
     if len(outcome.outputs) > 1:
-        caption = f"Each {'fragment' if is_text else 'level'}, with the class that it raises most."
+        caption = (
+            f"Each {'fragment' if is_text else 'level'}, with the class that it raises most. "
+            "The bar is that rise, and the figure is the probability that it reaches."
+        )
     elif is_text:
-        caption += f" No text gives {outcome.written(origin[0])}."
+        caption += f" An empty cell gives {outcome.written(origin[0])}."
     if len(values) >= MOST_LEVELS:
         caption += f" These are the {len(values)} commonest."
     levels = [level(row) for row in shown[np.argsort(-changes[shown], kind="stable")].tolist()]

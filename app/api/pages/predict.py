@@ -11,6 +11,7 @@ from app.api.pages.render import page
 from app.model.describe import description
 from app.model.model import Model
 from app.model.outputs import OutputOptions, applicable
+from app.model.verdict import verdict
 from app.registry.store import StoredModel
 from app.tables.parsing.cells import TRUTH, counted, key_of, level_key, level_text
 from app.training.data.example import MAX_COLUMNS
@@ -39,6 +40,7 @@ def predict_page(stored: StoredModel, threshold: float) -> Response:
         "predict.html",
         version=stored.version,
         description=description(model.record),
+        verdict=verdict(model.record),
         needed=needed,
         positive=level_text(classes[1]) if classes and is_binary else None,
         threshold=threshold,

@@ -39,6 +39,13 @@ async def static_file(name: str, scope: Scope) -> Response:
     return response
 
 
+def percent(share: float) -> str:
+    """What is nearly none or nearly all is not rounded to a certainty. See also dom.js."""
+    if 1e-9 < min(share, 1 - share) < 0.0005:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}"
+
+
 @cache
 def _templates() -> Environment:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -53,7 +60,7 @@ def _templates() -> Environment:
     environment.filters |= {
         "number": describe.number,
         "count": counted,
-        "percent": "{:.1%}".format,
+        "percent": percent,
         "worded": worded,
     }
     # Links are relative, so that they hold under a proxy's prefix. A deeper page sets its own root.

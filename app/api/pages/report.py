@@ -8,10 +8,11 @@ from itertools import islice
 from starlette.responses import Response
 
 from app.api.pages.classes import classes_of, probability_plots, threshold_plot
+from app.api.pages.controls import COLUMN_ROLES
 from app.api.pages.effects import effect_cards
 from app.api.pages.example import curl_line
-from app.api.pages.figures import fit_plots, residual_plots, whole_spectrum
-from app.api.pages.render import page
+from app.api.pages.figures import fit_plots, is_transformed, residual_plots, whole_spectrum
+from app.api.pages.render import page, percent
 from app.model import describe
 from app.model.diagnostics import diagnostics_of
 from app.model.record import Diagnostics, FitRecord
@@ -37,6 +38,8 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
     effects = effect_cards(stored.model)
     # Release 0.1 let the target with the largest unit decide each column's share.
     is_pooled = len(record.targets) > 1 and not (record.metrics and record.metrics.by_target)
+    shares = [] if is_pooled else describe.effects(record, MAX_SHARES)
+    is_alone = len(record.columns) == 1 and not any(each.slope for each in shares)  # It has 100%.
     return page(
         "report.html",
         version=stored.version,
@@ -48,7 +51,7 @@ def report_page(stored: StoredModel, origin: str, needs_key: bool) -> Response:
         target_verdicts=list(islice(target_verdicts(record).items(), MAX_TARGETS_SHOWN)),
         contests=list(_contests(record)),
         refit=refit_query(stored),
-        shares=[] if is_pooled else describe.effects(record, MAX_SHARES),
+        shares=[] if is_alone else shares,
         effects=effects,
         directions={
             card.column: card.direction
@@ -72,7 +75,12 @@ def refit_query(stored: StoredModel) -> list[tuple[str, str]]:
     """What starts the fit form on a new version of this model."""
     targets = stored.model.targets.names[:MAX_TARGETS_SHOWN]
     is_whole = targets == stored.model.targets.names and stored.model.encoder.matrix_width is None
-    return [("name", stored.version.name), *(("target", name) for name in targets if is_whole)]
+    params = stored.model.record.params
+    return [
+        ("name", stored.version.name),
+        *(("target", name) for name in targets if is_whole),
+        *((role, params[role]) for role in COLUMN_ROLES if isinstance(params.get(role), str)),
+    ]
 
 
 def _contests(record: FitRecord) -> Iterator[Contest]:
@@ -80,7 +88,7 @@ def _contests(record: FitRecord) -> Iterator[Contest]:
     if validation is None or validation.baseline_risk is None or len(record.targets) > 1:
         return
     if record.classes:
-        yield Contest("Wrong class", *error_rates(validation.metrics), "{:.1%}".format)
+        yield Contest("Wrong class", *error_rates(validation.metrics), percent)
         if validation.metrics.log_loss is not None and validation.baseline_log_loss is not None:
             yield Contest("Log loss", validation.metrics.log_loss, validation.baseline_log_loss)
         return
@@ -113,11 +121,14 @@ def _solution(record: FitRecord, diagnostics: Diagnostics) -> dict[str, str]:
         "Iterations": solver.iterations,
         "Seconds": solver.seconds,
         "Condition number": spectrum.condition_number if spectrum else None,
-        "Objective": diagnostics.objective,
     }
     outcome = "exact" if solver.exact else "approximate" if solver.converged else "stopped short"
     facts = {"Solver": f"{solver.name}, {outcome}"}
-    if len(record.targets) == 1:  # A mean over different units would be true of none.
+    measure = {}
+    if len(record.targets) == 1:  # A sum over different units would be true of none.
+        # A transformed target's objective is on another scale than the risks beside it.
+        figures["Objective"] = None if is_transformed(record) else diagnostics.objective
         figures |= describe.risks(record)
+        measure = {"Measure": describe.meaning_of_risk(record)}
     facts |= {name: describe.number(value) for name, value in figures.items() if value is not None}
-    return facts | {"Measure": describe.meaning_of_risk(record)}
+    return facts | measure

@@ -9,6 +9,13 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
+
+export function showValue(control, value) {
+  if (control.type === "checkbox") control.checked = Boolean(value);
+  else if (control.value !== value) control.value = value;
+}
+
 // The first cell of each row heads it.
 export function table(headings, rows) {
   const head = element("tr", {}, headings.map((text) => element("th", { scope: "col" }, text)));
@@ -35,7 +42,20 @@ export function number(value, digits = 4) {
   return value.toLocaleString("en-US", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
 }
 
-export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+// Writes a figure, and those that go with it, to the decimals that its `spread` gives a meaning to.
+export function numbersLike(figure, spread) {
+  const size = Math.max(Math.abs(figure), spread);
+  if (size >= 1e15 || size < 1e-5) return number;
+  const decimals = Math.max(Math.ceil(-Math.log10(Math.max(spread / 100, size / 1e6))), 0);
+  return new Intl.NumberFormat("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals, signDisplay: "negative" }).format;
+}
+
+// What is nearly none or nearly all is not rounded to a certainty. See also render.py.
+export function percent(share) {
+  const margin = Math.min(share, 1 - share);
+  if (margin > 1e-9 && margin < 0.0005) return share < 0.5 ? "<0.1%" : ">99.9%";
+  return `${(100 * share).toFixed(1)}%`;
+}
 
 export const count = (n, noun) => `${n.toLocaleString("en-US")} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -1,6 +1,6 @@
 // The fit form. Every choice is in `state`: events change it, and `render` alone shows it.
 import { call, root } from "./api.js";
-import { $, replace } from "./dom.js";
+import { $, replace, showValue, valueOf } from "./dom.js";
 import { follow, start, watchRunning } from "./jobs.js";
 import { lookUp, meaningOf, nameFor, suggest } from "./names.js";
 import { previewGrid, previewNotes } from "./preview.js";
@@ -13,6 +13,7 @@ const form = $("fit");
 const task = new Task(form);
 const fields = form.elements;
 const optionControls = [...form.querySelectorAll(".option [name]")];
+const roleControls = [...form.querySelectorAll(".column select")];
 const readingOptions = [...form.querySelectorAll(".reading [name]")].map((control) => control.name);
 const query = new URLSearchParams(location.search);
 
@@ -25,7 +26,7 @@ const fresh = (file) => ({
   targets: query.has("target") ? query.getAll("target") : null, // null until chosen
   ignored: new Set(),
   types: new Map(),
-  options: { method: "auto" },
+  options: { method: "auto", ...Object.fromEntries(roleControls.map(({ name }) => [name, query.get(name) ?? ""])) },
   typedName: query.get("name"), // null while it is suggested
   stored: null, // what that name means in the registry
   acceptsClash: false,
@@ -53,19 +54,15 @@ function render(changes) {
   $("choices").hidden = !state.file && !state.changedOnDisk;
   if (["preview", "targets", "options"].some((key) => key in changes)) {
     offerColumns(fields.target, targets()[0], targets().length ? null : "No columns yet");
-    for (const select of form.querySelectorAll(".column select")) offerColumns(select, state.options[select.name], "None");
+    for (const select of roleControls) offerColumns(select, state.options[select.name], "None");
   }
-  for (const control of optionControls) show(control, state.options[control.name] ?? "");
-  show(fields.name, state.typedName ?? state.stored?.name ?? "");
-  show(fields.accepts, state.acceptsClash);
+  for (const control of optionControls) showValue(control, state.options[control.name] ?? "");
+  // A suggestion that arrives once the field has the focus would run into what is typed next.
+  if (!state.stored || document.activeElement !== fields.name) showValue(fields.name, state.typedName ?? state.stored?.name ?? "");
+  showValue(fields.accepts, state.acceptsClash);
   $("fit-name-hint").textContent = state.stored ? meaningOf(state.stored) : "";
   $("clash").hidden = !state.stored?.clashes;
   if (["preview", "showsAll", "targets", "ignored", "types", "options"].some((key) => key in changes)) renderPreview();
-}
-
-function show(control, value) {
-  if (control.type === "checkbox") control.checked = Boolean(value);
-  else if (control.value !== value) control.value = value;
 }
 
 function offerColumns(select, chosen, none) {
@@ -137,7 +134,7 @@ function fitOptions() {
     types: Object.fromEntries([...state.types].filter(([name]) => isThere(name))),
   };
   // Names match whatever their outer spaces, and with one "[2024]" is not taken for a list.
-  for (const { name } of form.querySelectorAll(".column select")) {
+  for (const { name } of roleControls) {
     if (/^[[{]/.test(options[name])) options[name] = ` ${options[name]}`;
   }
   return options;
@@ -195,10 +192,11 @@ fields.name.addEventListener("input", () => {
   update({ typedName: fields.name.value, stored: null });
   readAfterTyping();
 });
+fields.name.addEventListener("blur", () => update({}));
 fields.accepts.addEventListener("change", () => update({ acceptsClash: fields.accepts.checked }));
 for (const control of optionControls) {
   control.addEventListener("input", () => {
-    update({ options: { ...state.options, [control.name]: control.type === "checkbox" ? control.checked : control.value } });
+    update({ options: { ...state.options, [control.name]: valueOf(control) } });
     if (readingOptions.includes(control.name)) readAfterTyping();
   });
 }

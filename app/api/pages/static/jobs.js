@@ -4,6 +4,7 @@ import { $, refresh } from "./dom.js";
 
 const POLL_MILLISECONDS = 200;
 const RETRY_MILLISECONDS = 1000;
+const STALL_MILLISECONDS = 500;
 const UPLOAD_ATTEMPTS = 5;
 const STEPS_TO_SPARE = 4; // of an upload's progress, which is reported a little late
 
@@ -15,22 +16,27 @@ export async function start(file, options, task, signal) {
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-"); // so that a retry adds no second fit
   const upload = new AbortController();
   let sent = 0;
-  let mayHaveArrived = false;
-  const abortIfSafe = () => signal.aborted && !mayHaveArrived && upload.abort();
+  let hasFarToGo = false;
+  let mayHaveArrived = false; // in an earlier attempt
+  const abortIfSafe = () => signal.aborted && hasFarToGo && !mayHaveArrived && upload.abort();
   const onUpload = (share) => {
-    mayHaveArrived ||= share + STEPS_TO_SPARE * (share - sent) >= 1;
+    hasFarToGo = share + STEPS_TO_SPARE * Math.abs(share - sent) < 1;
     sent = share;
-    task.uploading("reading the table")(share);
+    if (!signal.aborted) task.uploading("reading the table")(share);
     abortIfSafe();
   };
   if (signal.aborted) throw new Cancelled();
-  signal.addEventListener("abort", () => task.show("cancelling"));
+  signal.addEventListener("abort", () => {
+    task.show("cancelling");
+    setTimeout(abortIfSafe, STALL_MILLISECONDS); // An upload that has stalled reports no more progress.
+  });
   const headers = { Prefer: "respond-async", "Idempotency-Key": key };
   for (let attempt = 1; ; attempt++) {
     try {
       return await call("POST", "fit", { file, options, headers, signal: upload.signal, onUpload });
     } catch (error) {
       if (!(error instanceof Unreachable) || attempt === UPLOAD_ATTEMPTS) throw error;
+      mayHaveArrived ||= sent > 0 && !hasFarToGo;
       task.show("reconnecting");
       await pause(RETRY_MILLISECONDS);
     }

@@ -1,6 +1,6 @@
 // Predicting a file of rows, and one row with its reasons.
 import { call, send } from "./api.js";
-import { $, bar, count, element, notes, number, percent, replace } from "./dom.js";
+import { $, bar, count, element, notes, numbersLike, percent, replace } from "./dom.js";
 import { onTable, Task } from "./task.js";
 
 const INTERVAL = 0.9;
@@ -52,11 +52,12 @@ function reasons(contributions, format, start, row) {
   const values = lines.map((line) => line[2]);
   const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
   const place = (value) => (value - low) / (high - low || 1);
+  const sign = (value) => (format(Math.abs(value)) === format(0) ? "" : value < 0 ? "−" : "+");
   const line = ([name, cell, value]) =>
-    barRow([name, " ", element("small", {}, cell)], bar(place(0), place(value)), `${value < 0 ? "−" : "+"}${format(Math.abs(value))}`);
+    barRow([name, " ", element("small", {}, cell)], bar(place(0), place(value)), sign(value) + format(Math.abs(value)));
   return [
     element("h4", {}, "Why"),
-    element("p", { className: "hint" }, `The average row gets ${start}. Each column of this one adds to that:`),
+    element("p", { className: "hint" }, `The average prediction is ${start}. Each cell moves this one by:`),
     element("table", { className: "bars reasons" }, lines.map(line)),
   ];
 }
@@ -71,10 +72,11 @@ function numbers(reply, row) {
     const own = (value) => (Array.isArray(value) ? value[position] : value);
     const [prediction, lower, upper] = [reply.predictions, reply.lower, reply.upper].map((all) => all && own(all[0]));
     const contributions = Object.entries(reply.contributions?.[0] ?? {}).map(([name, value]) => [name, own(value)]);
+    const number = numbersLike(prediction, upper - lower || Math.abs(prediction) / 10);
     return [
-      ...headline(target, number(prediction, 5)),
-      reply.lower && element("p", {}, `Likely between ${number(lower, 5)} and ${number(upper, 5)}: such a range holds ${100 * INTERVAL}% of true values.`),
-      ...(reply.contributions ? reasons(Object.fromEntries(contributions), (value) => number(value, 3), number(own(reply.base), 5), row) : []),
+      ...headline(target, number(prediction)),
+      reply.lower && element("p", {}, `Likely between ${number(lower)} and ${number(upper)}. For rows like the training rows, such a range holds ${100 * INTERVAL}% of true values.`),
+      ...(reply.contributions ? reasons(Object.fromEntries(contributions), number, number(own(reply.base)), row) : []),
     ];
   });
 }

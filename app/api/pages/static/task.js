@@ -1,6 +1,6 @@
 // What a form is doing and how that ended, as the `status` macro shows it.
 import { Cancelled, FileChanged } from "./api.js";
-import { replace, worded } from "./dom.js";
+import { replace, showValue, valueOf, worded } from "./dom.js";
 
 export class Task {
   #running = null;
@@ -70,14 +70,14 @@ export function onTable(form, answer) {
     replace(result);
   });
   form.elements.file.addEventListener("change", () => {
-    for (const control of reading) control.value = ""; // They were meant for the last file.
+    for (const control of reading) showValue(control, ""); // They were meant for the last file.
     task.tell(null);
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     replace(result);
     task.run(async (signal) => {
-      const options = Object.fromEntries(reading.filter((each) => each.value).map((each) => [each.name, each.value]));
+      const options = Object.fromEntries(reading.filter(valueOf).map((each) => [each.name, valueOf(each)]));
       const file = form.elements.file.files[0];
       replace(result, await answer({ file, options, signal, onUpload: task.uploading("working") }));
       result.focus();

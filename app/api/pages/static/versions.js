@@ -80,15 +80,16 @@ onTable($("compare"), async (upload) => {
     : targets.length
       ? Object.fromEntries(targets.map((target) => [`Mean error of ${target}`, (metrics) => number(metrics.by_target[target].mae)]))
       : { "Mean error": (metrics) => number(metrics.mae), "Root mean square error": (metrics) => number(metrics.rmse) };
+  const ifRivals = (part) => (models.length > 1 ? [part] : []);
   const rows = reply.results.map(({ model, metrics, verdict }) => [
     versionOf(model),
-    verdict ? graded({ better: "good", worse: "poor" }[verdict] ?? "unknown", VERDICTS[verdict]) : "",
+    ...ifRivals(verdict ? graded({ better: "good", worse: "poor" }[verdict] ?? "unknown", VERDICTS[verdict]) : ""),
     ...Object.values(figures).map((figure) => figure(metrics)),
   ]);
   const messages = [reply, ...reply.results].flatMap(({ warnings }) => warnings.map((each) => each.message));
   return [
-    element("p", {}, `On the same ${count(reply.n_samples, "row")}. Better and worse are said with 95% confidence.`),
-    table(["Model", `Against ${versionOf(first.model).toLowerCase()}`, ...Object.keys(figures)], rows),
+    element("p", {}, `Scored on ${count(reply.n_samples, "row")}.`, ifRivals(" Better and worse are said with 95% confidence.")),
+    table(["Model", ...ifRivals(`Against ${versionOf(first.model).toLowerCase()}`), ...Object.keys(figures)], rows),
     notes(messages, $("compare")),
   ];
 });
