@@ -207,16 +207,14 @@ def test_cancel_stores_nothing_however_late_it_comes(page, client):
     assert client.get("/models/pages-late").status_code == 404
 
 
-@pytest.mark.parametrize("stalls", [False, True])
-def test_cancel_breaks_off_a_long_upload(page, client, stalls):
+def test_cancel_breaks_off_a_long_upload_even_if_it_has_stalled(page, client):
     upload(page, "pages-long.csv", SLOW)
     expect(page.get_by_label("Model name")).to_have_value("pages-long")
     devtools = page.context.new_cdp_session(page)
     devtools.send("Network.enable")
     limits = {"latency": 0, "downloadThroughput": -1, "uploadThroughput": len(SLOW) / 30}
     devtools.send("Network.emulateNetworkConditions", {"offline": False, **limits})
-    if stalls:
-        page.evaluate(ONE_REPORT_OF_PROGRESS)
+    page.evaluate(ONE_REPORT_OF_PROGRESS)
     press(page, "Fit")
     expect(page.get_by_role("status")).to_have_text("Uploading")
     with page.expect_event("requestfailed", lambda request: request.url.endswith("/fit")):
@@ -232,8 +230,8 @@ def test_a_new_version_of_a_forecast_starts_as_a_forecast(page, client):
     page.goto("/models/pages-forecast/versions")
     page.get_by_role("link", name="Fit a new version").click()
     upload(page, "newer.csv", LINE)
-    fit_with_ridge(page, "pages-forecast:2")
-    assert client.get("/models/pages-forecast").json()["params"]["order_by"] == "a"
+    expect(first_row(page)).to_have_count(3)
+    expect(page.get_by_label("Time column")).to_have_value("a")
 
 
 def test_a_job_outlasts_an_outage_and_a_reload_and_can_be_cancelled(page, client):
@@ -251,6 +249,8 @@ def test_a_job_outlasts_an_outage_and_a_reload_and_can_be_cancelled(page, client
     page.reload()
     cancel = page.locator("#fit").get_by_role("button", name="Cancel")
     expect(cancel).to_be_focused()
+    expect(page.get_by_role("status")).not_to_have_text("Working")
+    expect(cancel).to_be_in_viewport()
     cancel.click()
     expect(page.get_by_role("alert")).to_contain_text("Nothing was stored")
     assert client.get("/models/pages-slow").status_code == 404

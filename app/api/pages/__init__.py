@@ -31,8 +31,7 @@ async def report_on(request: Request, ref: str) -> Response:
     server = state_of(request)
     stored = await server.models.get(ref)
     needs_key = server.settings.api_key is not None
-    async with server.computing:
-        return await run_in_threadpool(report_page, stored, public_url(request), needs_key)
+    return await server.compute(lambda: report_page(stored, public_url(request), needs_key))
 
 
 @router.get("/models/{ref}/predict")

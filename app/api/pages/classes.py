@@ -52,9 +52,8 @@ class Classes:
 
     @property
     def is_numbered(self) -> bool:
-        is_wordy = (
-            max(len(row.label) for row in self.rows) * (len(self.rows) + 1) > CHARACTERS_ACROSS
-        )
+        longest = max(len(row.label) for row in self.rows)
+        is_wordy = longest * (len(self.rows) + 1) > CHARACTERS_ACROSS
         return len(self.rows) > (2 if is_wordy else MAX_NAMED_COLUMNS)
 
 

@@ -77,15 +77,15 @@ def _outcomes(model: Model) -> list[Outcome]:
     if classes:
         return [Outcome("probability of each class", [*range(len(classes))], classes)]
     return [
-        Outcome(f"predicted {name}", [k], [], _mean_error(model.record, name))
+        Outcome(f"predicted {name}", [k], [], _mean_error(model.record, k))
         for k, name in enumerate(targets[:MAX_TARGETS])
     ]
 
 
-def _mean_error(record: FitRecord, target: str) -> float:
+def _mean_error(record: FitRecord, target: int) -> float:
     metrics = (record.validation or record).metrics
-    own = metrics if len(record.targets) == 1 else metrics and (metrics.by_target or {}).get(target)
-    return (own.mae or 0) if own else 0
+    each = metrics.of_each_target if metrics else []
+    return (each[target].mae or 0) if len(each) == len(record.targets) else 0
 
 
 def _cards(outcome: Outcome, columns: list[ColumnEffect], is_ranked: bool) -> list[Card]:

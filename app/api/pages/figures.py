@@ -53,7 +53,8 @@ def _predicted_against_actual(rows: Residuals, suffix: str) -> Plot:
     ends = [min(rows.actual + rows.predicted), max(rows.actual + rows.predicted)]
     return Plot(
         f"Predicted against actual{suffix}",
-        "Each dot is a row that was predicted without fitting on it. The nearer the line, the better.",
+        "Each dot is a row that was predicted without fitting on it. "
+        "The nearer the line, the better.",
         Axis.around("Actual", ends),
         Axis.around("Predicted", ends),
         [Series("", ends, ends, "guide"), Series("", rows.actual, rows.predicted, "dots")],

@@ -61,7 +61,10 @@ def _reply_columns(model: Model, has_intervals: bool) -> list[str]:
     """Those of the download, which a column of the upload cannot share a name with."""
     options = OutputOptions(interval=0.9 if has_intervals else None, unusual=True)
     return [
-        "_".join(map(str, [output.column, *labels]))
+        "_".join(
+            str(part).lower() if isinstance(part, bool) else str(part)
+            for part in (output.column, *labels)
+        )
         for output in applicable(model, options)
         for labels in product(*output.axes(model, options))
     ]

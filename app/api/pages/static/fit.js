@@ -153,6 +153,7 @@ async function fit(signal) {
 // The address holds the job meanwhile, so that a reload goes on following it.
 async function openWhenDone(id, signal) {
   const remember = (search) => history.replaceState(null, "", `?${search}`.replace(/^\?$/, "./"));
+  history.scrollRestoration = "manual"; // A reload has a shorter form, and would scroll past its progress.
   query.delete("job");
   remember(new URLSearchParams([...query, ["job", id]]));
   const model = await follow(id, task, signal).finally(() => remember(query));
