@@ -73,7 +73,9 @@ class ReplyMemory:
         for rows in slices(n_rows, math.ceil(0.9 * n_rows * min(most / needed, 0.5))):
             y = None if data.y is None else data.y.take(rows)
             weights = None if data.weights is None else data.weights[rows]
-            yield from self._blocks(Dataset(data.X.take(rows), y, weights), most)
+            X = data.X.take(rows)
+            X.notices = [] if rows.start else X.notices  # They count all the rows, and add up.
+            yield from self._blocks(Dataset(X, y, weights), most)
 
 
 def n_values(model: Model, outputs: OutputOptions, data: Dataset, has_metrics: bool) -> int:

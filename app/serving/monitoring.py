@@ -10,7 +10,7 @@ from app.errors import Invalid
 from app.model.comparison import Comparison, Contest, naming
 from app.model.drift import Drift, Watch
 from app.model.model import NO_OPTIONS
-from app.registry.store import Registry, StoredModel
+from app.registry.store import StoredModel
 from app.requests.fields import Names
 from app.requests.payload import Payload
 from app.requests.validation import validated
@@ -45,7 +45,7 @@ class EvaluateOptions(DriftOptions):
 def evaluate(monitor: BudgetedMonitor, payload: Payload, settings: Settings) -> Comparison:
     data, fields = payload.open(monitor)
     options = validated(EvaluateOptions, fields)
-    stored = [_opened(ref, settings, monitor) for ref in options.models]
+    stored = [monitor.open_model(settings.models_dir, ref) for ref in options.models]
     contest = Contest([(each.ref, each.model) for each in stored])
     if not options.target:
         contest.require_same_targets(has_y=data is not None and data.y is not None)
@@ -55,7 +55,7 @@ def evaluate(monitor: BudgetedMonitor, payload: Payload, settings: Settings) -> 
 
 
 def drift(monitor: BudgetedMonitor, payload: Payload, settings: Settings, ref: str) -> Drift:
-    stored = _opened(ref, settings, monitor)
+    stored = monitor.open_model(settings.models_dir, ref)
     watch = Watch(stored.ref, stored.model)
     # With the model named outside it, a JSON body may be the rows alone, as at `/predict`.
     data, fields = replace(payload, fields=payload.fields | {"model": ref}).open(monitor)
@@ -64,12 +64,6 @@ def drift(monitor: BudgetedMonitor, payload: Payload, settings: Settings, ref: s
     for block in _blocks(payload, data, options, [stored], settings, monitor):
         watch.add(block)
     return watch.drift()
-
-
-def _opened(ref: str, settings: Settings, monitor: BudgetedMonitor) -> StoredModel:
-    stored = Registry(settings.models_dir).open(ref)
-    monitor.hold(stored.nbytes, f"model {stored.version}")
-    return stored
 
 
 def _blocks(

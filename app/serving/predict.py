@@ -110,7 +110,7 @@ def _reply(
             reply[output.labels_key] = output.axes(model, options)[-1]
         reply[output.name] = output.as_json(model, values)
     has_labels = labels_in(data, model) is not None  # Quicker to ask than `evaluate`.
-    if has_labels and (evaluation := evaluate(model, data, prediction.scores)):
+    if has_labels and (evaluation := evaluate(model, data, prediction.scores, options.threshold)):
         prediction.warnings += evaluation.warnings
         if evaluation.metrics is not None:
             reply.update(empirical_risk=evaluation.risk, metrics=evaluation.metrics.model_dump())

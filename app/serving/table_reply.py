@@ -70,12 +70,12 @@ class _Summary:
         self.n_rows = self.n_unusual = 0
         self.sums: Sums | None = None
         self.warnings: list[list[Notice]] = []  # Of each block.
-        self._of_reading: dict[int, Notice] = {}  # By identity: the blocks of a part share them.
+        self._of_reading: list[Notice] = []
 
     def add(self, model: Model, data: Dataset, prediction: Prediction) -> None:
         self.n_rows += data.X.n_rows
         self.n_unusual += prediction.n_unusual
-        self._of_reading |= {id(notice): notice for notice in data.X.notices}
+        self._of_reading += data.X.notices
         warnings = [each for each in prediction.warnings if each not in data.X.notices]
         if rows := labelled(model, data, prediction.scores):
             warnings += rows.warnings
@@ -85,7 +85,7 @@ class _Summary:
         self.warnings.append(warnings)
 
     def notices(self) -> list[Notice]:
-        of_reading = merge_notices(self._of_reading.values())
+        of_reading = merge_notices(self._of_reading)
         if len(self.warnings) == 1:
             return of_reading + self.warnings[0]
         firsts: dict[str, Notice] = {}

@@ -242,7 +242,7 @@ class Dataset:
         w = self.X.numbers(self.X.require(column, "sample_weight")) if column else self.weights
         if w is not None and (bad := np.flatnonzero(~(np.isfinite(w) & (w >= 0)))).size:
             raise Invalid(
-                f"`sample_weight` is empty or negative in row {bad[0] + 1}. "
+                f"`sample_weight` is empty or negative in {self.X.place(int(bad[0]))}. "
                 "Every row needs a weight of 0 or more."
             )
         return w

@@ -279,3 +279,10 @@ def test_only_predictions_are_counted_and_the_log_names_the_version(modest):
         ),
         "the log to name the version",
     )
+
+
+def test_a_skipped_row_counts_once_in_however_many_blocks(modest):
+    record = fit(modest.client, {"x": [0, 1, 2]}, np.arange(300).reshape(3, 100), alpha=1)
+    rows = {"file": ("rows.csv", b"x,z\n1,2\n\n" + b"1,2\n" * 5000)}
+    reply = modest.client.post(f"/models/{record['model']}/drift", files=rows).json()
+    assert [each["message"] for each in reply["warnings"]] == ["Skipped 1 blank row."]

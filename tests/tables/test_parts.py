@@ -110,13 +110,11 @@ def test_a_column_that_a_file_lacks_is_refused_only_when_used(parts_of):
         fit(table)
 
 
-def test_rows_that_fit_are_read_once_until_released(parts_of):
+def test_rows_that_fit_are_read_once(parts_of):
     (part,) = parts_of({"a.csv": b"x\n1\n", "b.csv": b"x\n2\n"})
     first = part.read()
     assert part.read() is first
-    part.release()
-    assert part.read() is not first
-    assert part.read().X.numbers("x").tolist() == [1, 2]
+    assert first.X.numbers("x").tolist() == [1, 2]
 
 
 def test_a_stream_starts_with_enough_rows_to_judge(parts_of):

@@ -60,3 +60,10 @@ def test_the_target_of_the_largest_unit_does_not_choose_the_method_alone(client)
     straight = X[:, 2] + np.random.default_rng(1).normal(size=300)
     record = fit(client, X, np.c_[curved, 1e6 * straight], method="auto")
     assert record["params"]["method"] == "kernel_ridge"
+
+
+def test_the_metrics_are_those_of_the_labels_under_a_threshold(client):
+    table = {"x": [0, 1, 2, 7, 8, 9], "side": ["east"] * 3 + ["west"] * 3}
+    reply = answer(client, fit(client, table, target="side", alpha=0.1), table, threshold=0)
+    assert reply["predictions"] == ["west"] * 6
+    assert reply["metrics"]["confusion_matrix"] == [[0, 3], [0, 3]]

@@ -5,12 +5,10 @@ import numpy as np
 from app.errors import Invalid
 from app.tables.column import Column
 from app.tables.limits import MAX_CLASSES
-from app.tables.parsing.cells import TRUTH, Cell, Indices, level_key, level_text, quote
+from app.tables.parsing.cells import TRUTH, Cell, Indices, Label, level_key, level_text, quote
 from app.tables.parsing.missing import na_is_a_code
 from app.tables.parsing.number_reader import PLAIN, NumberReader
 from app.tables.parsing.numbers import parse_number
-
-Label = bool | int | float | str
 
 
 def labels_in(column: Column) -> list[Label]:

@@ -9,14 +9,12 @@ from app.errors import Invalid, Notice
 from app.tables.column import Column
 from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings, Spellings, merged_spellings
-from app.tables.encoding.labels import Label, class_positions, labels_in, sorted_classes
+from app.tables.encoding.labels import class_positions, labels_in, sorted_classes
 from app.tables.encoding.sentinels import SUSPECTS, with_substitutes
-from app.tables.parsing.cells import Floats, counted, quote, quote_list
+from app.tables.parsing.cells import Floats, Label, counted, quote, quote_list
 from app.tables.parsing.number_reader import PLAIN, NumberReader
 from app.tables.parsing.type_inference import holds_times, kind_of
 from app.tables.table import Table
-
-__all__ = ["Label", "Targets", "Task"]
 
 Task = Literal["regression", "classification"]
 

@@ -21,9 +21,6 @@ class Part(Protocol):
 
     def read(self) -> Dataset: ...
 
-    def release(self) -> None:
-        """Let go of rows that were kept, if they can be read again."""
-
 
 @dataclass(frozen=True)
 class HeldPart:
@@ -31,9 +28,6 @@ class HeldPart:
 
     def read(self) -> Dataset:
         return self.data
-
-    def release(self) -> None:
-        pass
 
 
 @dataclass
@@ -54,9 +48,6 @@ class FilePart:
         if self.keep:
             self._kept = data
         return data
-
-    def release(self) -> None:
-        self._kept = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": None}

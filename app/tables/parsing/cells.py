@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Cell = bool | int | float | str | date | None
+Label = bool | int | float | str  # of a class
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 

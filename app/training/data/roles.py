@@ -89,7 +89,7 @@ class LabelledRows:
     def refuse(self, at_fault: Array, need: str) -> None:
         if at_fault.any():
             row = int(at_fault.any(axis=1).argmax())
-            place = self.table.origin.place(int(self.table.rows[row]) + 1)
+            place = self.table.place(row)
             raise Invalid(
                 f"{need}, but {place} has {self.Y[row][at_fault[row]][0]:g}. "
                 "Correct it, or leave the option out."
