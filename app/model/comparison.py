@@ -63,7 +63,8 @@ class Contestant:
             if (labels := labels_in(data, self.model)) is None:
                 raise Invalid(
                     f"The rows have no true values. Add {quote_list(self.model.targets.names)} "
-                    "as a column, name the column that holds them in `target`, or send `y`."
+                    "as a column, or name the column that holds them in `target`. A program may "
+                    "also send them as y."
                 )
             return self.model.targets.encode(labels, strict=False)
 

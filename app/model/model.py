@@ -27,6 +27,7 @@ from app.model.record import Diagnostics, FitRecord
 from app.model.reference import Reference
 from app.tables.encoding.encoder import Encoded, Encoder
 from app.tables.encoding.targets import Targets
+from app.tables.parsing.cells import counted
 from app.tables.table import Table
 
 NO_OPTIONS = OutputOptions()
@@ -235,8 +236,8 @@ def negative_notice(values: Array) -> Notice:
     count = int(np.count_nonzero((values < 0).any(axis=1)))
     return Notice(
         "negative_predictions",
-        f"{count:,} of {len(values):,} row(s) are predicted below 0, though no training target "
-        "was. Fit with `loss` poisson or `method` auto, or set `nonnegative`.",
+        f"The prediction is below 0 for {count:,} of {counted(len(values), 'row')}, though no "
+        "training target was. Fit with `loss` poisson or `method` auto, or set `nonnegative`.",
     )
 
 

@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field
 
 from app.errors import Notice
 from app.tables.encoding.columns import ColumnType
-
-Label = bool | int | float | str
+from app.tables.parsing.cells import Label as Label
 
 
 def _if_any(description: str) -> Any:

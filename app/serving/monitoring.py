@@ -30,7 +30,7 @@ class DriftOptions(TrainingReadOptions):
     model_config = ConfigDict(extra="forbid")
 
     sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
-    source: str | None = Field(None, description="A path or glob under RIDGED_DATA_DIR.")
+    source: str | None = Field(None, description="A file, folder or glob under RIDGED_DATA_DIR.")
 
 
 class EvaluateOptions(DriftOptions):

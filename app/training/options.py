@@ -42,7 +42,7 @@ class FitOptions(TrainingReadOptions):
     tags: Tags | None = _option("A map of text, kept in the record: a commit, a ticket, an owner.")
     target: Names | None = _option("The column or columns to predict, in place of `y`.")
     method: Literal["ridge", "kernel_ridge", "auto"] | None = _option(
-        "`ridge` unless `kernel` is given; `auto` takes the better by validated risk."
+        "`ridge` unless `kernel` or `input_map` is given; `auto` takes the one of lower risk."
     )
     alpha: NonNegative | Candidates | dict[str, NonNegative] | None = _option(
         "The penalty: a number, a list of candidates, or a map by target. 0 is least squares."
@@ -54,7 +54,9 @@ class FitOptions(TrainingReadOptions):
     input_map: Literal["scale", "learned"] | None = _option(
         "Of a kernel: a gamma for each column if `kernel` or `gamma` is given, else `learned`."
     )
-    kernel: KernelName | None = _option("Tuned among `rbf` and `matern` when left out.")
+    kernel: KernelName | None = _option(
+        "Left out, it is learned; under `input_map` scale, tuned among `rbf` and `matern`."
+    )
     gamma: Positive | dict[str, NonNegative] | None = _option(
         "The kernel's inverse width, in scaled units: a number, or a map by column."
     )
@@ -105,7 +107,9 @@ class FitOptions(TrainingReadOptions):
     features: Names | None = _option("The columns to use; by default all.")
     ignore: Names | None = _option("Columns to leave out.")
     types: dict[str, ChosenType] | None = _option("Overrides the inferred types of columns.")
-    source: str | None = _option("A path or glob under RIDGED_DATA_DIR, in place of a body.")
+    source: str | None = _option(
+        "A file, folder or glob under RIDGED_DATA_DIR, in place of a body."
+    )
     seed: int = _option("The same request gives the same model.", 0, ge=0, lt=2**32)
 
     @cached_property
@@ -231,5 +235,5 @@ class UpdateOptions(TrainingReadOptions):
 
     target: Names | None = Field(None, description="If given, it must be the model's own.")
     sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
-    source: str | None = Field(None, description="A path or glob under RIDGED_DATA_DIR.")
+    source: str | None = Field(None, description="A file, folder or glob under RIDGED_DATA_DIR.")
     tags: Tags | None = Field(None, description="Added to the model's own, or in their place.")

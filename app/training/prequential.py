@@ -133,6 +133,9 @@ class Prequential:
             metrics=Metrics(**_errors(old.metrics, new.metrics, share)),
             n_samples=old.n_samples + new.n_samples,
         )
+        pooled.horizon = old.horizon
+        if old.baseline != "constant":  # The rows that it would repeat are not kept.
+            pooled.baseline, pooled.baseline_risk = old.baseline, old.baseline_risk
         metrics, before, after = pooled.metrics, old.metrics, new.metrics
         metrics.log_loss, metrics.auc = _means(before, after, share, "log_loss", "auc").values()
         if before.by_target and after.by_target:

@@ -120,6 +120,9 @@ def _labelled(model: Model, data: Dataset, weight: str | None) -> LabelledRows:
     labelled.require_domain(
         model.loss.name, model.loss.least_target, params.get("target_transform")
     )
+    if isinstance(link := model.link, BoxCox):
+        has_no_log = (link.power == 0) & (labelled.Y + link.shift <= 0)
+        labelled.refuse(has_no_log, "This model fits a logarithm, which needs targets above 0")
     return labelled
 
 

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,25 @@ def test_the_examples_of_a_page_run(page, start_server, tmp_path):
 def test_an_error_reply_counts_as_a_fault(start_server, tmp_path):
     faults = faults_of(["curl localhost:8000/models/absent | cat\n"], start_server(), tmp_path)
     assert "404" in faults[0]
+
+
+def anchors_of(page: Path) -> set[str]:
+    tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
+    headings = (text.content for start, text in pairwise(tokens) if start.type == "heading_open")
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    links = [
+        (page, str(child.attrs.get("href") or child.attrs["src"]))
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+        for token in MarkdownIt().parse(page.read_text(encoding="utf-8"))
+        for child in token.children or []
+        if child.type in ("link_open", "image")
+    ]
+    assert len(links) > 100
+    for page, link in links:
+        if "://" not in link:
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors_of(target)), (page, link)

@@ -22,6 +22,7 @@ from tests.tables.formats import (
     as_arrow,
     as_csv,
     as_parquet,
+    as_workbook,
     codes,
     features,
     fit,
@@ -206,3 +207,17 @@ def test_a_damaged_file_with_a_type_that_polars_lacks_is_refused():
     assert read_file(good, "parquet", ReadOptions()).n_rows == 40
     with pytest.raises(Unparsable, match="damaged"):
         read_file(good[:31] + b"\0" + good[32:], "parquet", ReadOptions())
+
+
+def test_numbers_typed_as_text_in_a_workbook_share_their_decimal_comma():
+    rows = [
+        ["km", "price", "mixed", "plain"],
+        ["0,9", "375.100", 1.234, 1.234],
+        ["12,25", "1.985", "2,5", 2.5],
+        ["3", "284.700", "1.500", 3.125],
+    ]
+    table = read(as_workbook(rows=rows), "xlsx")
+    found = features(fit(table), table)
+    assert_array_equal(
+        found[:, 1:], [[375100, 1.234, 1.234], [1985, 2.5, 2.5], [284700, 1500, 3.125]]
+    )

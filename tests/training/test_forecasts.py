@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.fitting import answer, fit, predict, records, warning_codes
+from tests.support.fitting import answer, fit, post, predict, records, warning_codes
 
 OPTIONS = {"target": "y", "method": "auto", "order_by": "date"}
 
@@ -190,3 +190,12 @@ def test_each_series_is_judged_against_its_own_last_season(client):
     validation = fit(client, rows, target="y", order_by="date")["validation"]
     assert validation["baseline"] == "last_season"
     assert validation["baseline_risk"] == approx(12**2)
+
+
+def test_an_update_keeps_the_baseline_that_its_forecast_was_judged_by(client):
+    rows = records(date=months(100), y=np.random.default_rng(0).normal(1, 1, 100).cumsum())
+    record = fit(client, rows[:80], target="y", order_by="date")
+    updated = post(client, f"/models/{record['model']}/update", X=rows[80:]).json()
+    for name in ("baseline", "baseline_risk", "horizon"):
+        assert updated["validation"][name] == record["validation"][name]
+    assert record["validation"]["baseline"] == "last_value"

@@ -55,6 +55,13 @@ class Targets:
         numeric = table.store.numeric_names
         spelled = [table.column(name) for name in names if name not in numeric]
         labelled = [column for column in spelled if task is None and not _holds_numbers(column)]
+        for column in spelled if task == "regression" else ():
+            if kind_of(column) == "category" and not any(map(_has_digit, column.distinct[0])):
+                raise Invalid(
+                    f"Target {quote(column.name)} holds labels, but the options ask for a "
+                    "regression. Leave out `task`, `loss` and `target_transform`, or choose "
+                    "another target."
+                )
         if task != "classification" and not labelled:
             readers = {c.name: its for c in spelled if (its := NumberReader.infer(c)) != PLAIN}
             is_open = task is None and len(names) == 1
@@ -165,6 +172,10 @@ class Targets:
                 "Send one for each."
             )
         return dict(zip(self.names, table.names, strict=True))
+
+
+def _has_digit(cell: object) -> bool:
+    return any(map(str.isdecimal, str(cell)))
 
 
 def _holds_numbers(column: Column) -> bool:

@@ -2,7 +2,7 @@
 
 The Gram matrix gives R quickly but squares the condition number. When a column is so nearly
 a mix of the others that digits are at risk, R comes from blockwise QR instead.
-SciPy is imported late, because a process that only predicts needs `Factor` but not SciPy.
+SciPy is imported late, because a process that only predicts needs `QRFactor` but not SciPy.
 """
 
 from dataclasses import dataclass, replace

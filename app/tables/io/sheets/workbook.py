@@ -1,6 +1,7 @@
 """One sheet of a workbook: xlsx, xls or ods, whatever its name says."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -25,6 +26,7 @@ from app.tables.io.sizes.declared import opened_archive
 from app.tables.options import ReadOptions
 from app.tables.parsing.cells import Indices, quote, quote_list
 from app.tables.parsing.missing import marks_of
+from app.tables.parsing.numbers import marks_shown_by
 from app.tables.table import Table
 
 _HEAD_ROWS, _HEAD_CELLS = 100, 100_000
@@ -90,8 +92,8 @@ def _read_sheet(
     options: ReadOptions,
 ) -> Table:
     text, left = sheet.to_polars(), sheet.available_columns()[0].absolute_index
-    for column, cells in styles.texts.items():
-        given = text.to_series(column - left).scatter(list(cells), list(cells.values()))
+    for column, texts in styles.texts.items():
+        given = text.to_series(column - left).scatter(list(texts), list(texts.values()))
         text.replace_column(column - left, given)
     filled = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     used = filled.arg_true().to_numpy()
@@ -109,16 +111,22 @@ def _read_sheet(
     rows = used[(start <= used) & (used < end)]
 
     names = column_names(header.cells)
-    columns = _Cells(workbook, sheet.name, start, max(end - start, 0)).typed(text)
+    cells = _Cells(workbook, sheet.name, start, max(end - start, 0))
+    columns = cells.typed(text)
     percent = [at for at in range(len(names)) if styles.shows_percent(left + at)]
-    for at in percent:
-        columns[at] = _as_percent(columns[at], options.decimal or ".")
+    with_comma = cells.with_decimal_comma(columns, options.decimal)
+    for at, each in enumerate(columns):
+        if at in percent:
+            columns[at] = _as_percent(each, options.decimal or ("," if with_comma else "."))
+        else:
+            columns[at] = with_comma.get(at, each)
     merged = _fill_merged(columns, styles, start, left)
-    frame = pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})[rows - start]
+    frame = pl.DataFrame({str(at): each for at, each in enumerate(columns)})[rows - start]
     origin = Origin(
         options,
         lambda row: f"row {rows[row - 1] + 1}",
         all_text=True,
+        decimal_marks=(",",) if with_comma else (),
         percent_cells=frozenset(names[at] for at in percent),
     )
     table = named_table(frame, names, origin)
@@ -161,6 +169,26 @@ class _Cells:
         for at, spans in self._load(clocks, dtypes="duration").items():
             columns[at] = _as_clock_time(spans).fill_null(columns[at])
         return columns
+
+    def with_decimal_comma(
+        self, columns: list[pl.Series], decimal: str | None
+    ) -> dict[int, pl.Series]:
+        """The text columns with their true numbers written so, if those typed as text are."""
+        texts = [at for at, cells in enumerate(columns) if cells.dtype == pl.String]
+
+        def shown(heads: Iterable[pl.Series]) -> tuple[str, ...]:
+            return marks_shown_by([cell for head in heads for cell in head.drop_nulls()])
+
+        n_seen = min(_HEAD_ROWS, _HEAD_CELLS // max(len(texts), 1))
+        if "," not in (decimal or shown(columns[at][:n_seen] for at in texts)):
+            return {}
+        # Read as booleans, only text is null.
+        is_text = {at: its.is_null() for at, its in self._load(texts, dtypes="boolean").items()}
+        typed = (columns[at][:n_seen].filter(is_text[at][:n_seen]) for at in texts)
+        if not decimal and shown(typed) != (",",):
+            return {}
+        commas = {at: columns[at].str.replace(r"^(-?\d+)\.(\d+)$", "${1},${2}") for at in texts}
+        return {at: columns[at].zip_with(is_text[at], commas[at]) for at in texts}
 
     def _holds_clock_times(self, at: int, text: pl.Series) -> bool:
         moments = text.filter(text.str.contains(r"^\d{4}-\d\d-\d\d "))
