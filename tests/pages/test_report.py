@@ -122,6 +122,15 @@ def test_an_updated_model_claims_validation_only_if_its_parent_did(client, optio
     assert report.find("a", string=parent["model"])
 
 
+def test_an_update_and_its_parent_are_listed_in_one_measure(client):
+    parent = fit(client, MATRIX)
+    more = {"X": (X / 2).tolist(), "y": y.tolist()}
+    update = fit(client, more, f"/models/{parent['model']}/update")
+    listed = client.get(f"/models/{parent['name']}/versions").text
+    for record in (parent, update):
+        assert f"Off by {record['validation']['metrics']['mae']:.3g} on average" in listed
+
+
 def test_noise_is_not_praised(client):
     record = fit(client, MATRIX | {"y": np.random.default_rng(1).normal(size=60).tolist()})
     verdict = report_of(client, record).select_one("#verdict h2")

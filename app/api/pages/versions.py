@@ -1,6 +1,6 @@
 """The lists of names and of a name's versions."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 
@@ -11,6 +11,7 @@ from app.api.pages.report import refit_query
 from app.errors import Damaged, RidgedError
 from app.jobs.store import JobRecord
 from app.model import describe
+from app.model.record import FitRecord
 from app.model.verdict import Verdict, verdict
 from app.registry.catalog import Entry, Version
 from app.registry.refs import Ref
@@ -29,6 +30,7 @@ class Summary:
     description: str = ""
     created_on: str = ""
     verdict: Verdict | None = None
+    mean_error: str = ""  # where the verdict could give a median instead
     tags: dict[str, str] = field(default_factory=dict)
     refit: list[tuple[str, str]] = field(default_factory=list)
 
@@ -53,12 +55,31 @@ def versions_page(registry: Registry, name: str, before: int | None) -> Response
     return page(
         "versions.html",
         version=newest,
-        summaries=[_summary(registry, name, number) for number in shown],
+        summaries=_in_one_measure([_summary(registry, name, number) for number in shown]),
         aliases=aliases,
         rivals=shown[:1] + (in_use or shown[1:])[:1],
         older=shown[-1] if numbers[VERSIONS_PER_PAGE:] else None,
         refit=_summary(registry, name, newest.number).refit,
     )
+
+
+def _in_one_measure(summaries: list[Summary]) -> list[Summary]:
+    """An update keeps no median, and beside others' medians its mean would make it look worse."""
+    if not any(each.verdict and each.verdict.error == each.mean_error != "" for each in summaries):
+        return summaries
+    return [
+        replace(each, verdict=replace(each.verdict, error=each.mean_error))
+        if each.verdict and each.mean_error
+        else each
+        for each in summaries
+    ]
+
+
+def _mean_error(record: FitRecord) -> str:
+    if record.validation is None or record.classes or len(record.targets) > 1:
+        return ""
+    without_medians = record.validation.model_copy(update={"by_target": None})
+    return verdict(record.model_copy(update={"validation": without_medians})).error
 
 
 def _aliases(entry: Entry) -> dict[str, int] | None:
@@ -87,6 +108,7 @@ def _read_summary(registry: Registry, version: Version) -> Summary:
         description=describe.description(record),
         created_on=stored.provenance.created_at[:16].replace("T", " ") + " UTC",
         verdict=verdict(record),
+        mean_error=_mean_error(record),
         tags=record.tags,
         refit=refit_query(stored),
     )
