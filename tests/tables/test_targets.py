@@ -42,7 +42,8 @@ def test_y_matches_named_targets_by_position():
     ("columns", "task", "message"),
     [
         ({"t": [1, 2, "x"]}, None, "row 3.*not a number"),
-        ({"t": ["a", "b"]}, "regression", "row 1.*not a number"),
+        ({"t": ["a", "b"]}, "regression", "holds labels"),
+        ({"t": ["a", "2", "a"]}, "regression", "row 1.*not a number"),
         ({"t": ["a", "a"]}, None, "at least two"),
         ({"t": ["a", "b"], "u": [1, 2]}, None, "one target"),
         ({"t": ["2024-01-01", "2024-01-02"]}, None, "holds dates"),

@@ -67,8 +67,3 @@ def test_the_metrics_are_those_of_the_labels_under_a_threshold(client):
     reply = answer(client, fit(client, table, target="side", alpha=0.1), table, threshold=0)
     assert reply["predictions"] == ["west"] * 6
     assert reply["metrics"]["confusion_matrix"] == [[0, 3], [0, 3]]
-
-
-def test_labels_under_an_option_of_regression_are_refused_as_such(client):
-    body = {"X": [[0], [1], [2], [3]], "y": ["a", "a", "b", "b"], "loss": "absolute"}
-    assert "holds labels" in client.post("/fit", json=body).json()["detail"]
