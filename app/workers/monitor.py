@@ -15,6 +15,7 @@ from app.workers.messages import MemoryBusy, Outgrown, Progress
 REPORT_INTERVAL = 0.1
 # A solver that needs more memory than this takes over a second, perhaps without a report.
 QUICK_SECONDS, QUICK_BYTES = 1, 64 * 2**20
+LEAST_BOOKING = 4 * 2**20  # so that a small task goes to the shared budget only once
 KEPT_MODEL_BYTES = 32 * 2**20
 
 
@@ -71,6 +72,7 @@ class BudgetedMonitor(Monitor):
         if self._must_be_quick and total > QUICK_BYTES:
             raise Outgrown
         if total > self.booked:
+            total = max(total, min(LEAST_BOOKING, self._budget.limit // 64))
             if not self._budget.try_reserve(total):
                 raise MemoryBusy(total)
             self.booked = total

@@ -6,13 +6,17 @@ from typing import IO
 
 from starlette.responses import Response, StreamingResponse
 
+from app.api.http.responses import PlainReply
+
 CHUNK_BYTES = 2**20
 
 
 def file_reply(path: Path, headers: list[tuple[bytes, bytes]]) -> Response:
     """It opens the file at once, so the caller may remove it."""
+    if (size := path.stat().st_size) <= CHUNK_BYTES:  # Streaming costs two trips to a thread.
+        return PlainReply(path.read_bytes(), headers)
     reply = StreamingResponse(_chunks(path.open("rb")))
-    reply.raw_headers = [*headers, (b"content-length", b"%d" % path.stat().st_size)]
+    reply.raw_headers = [*headers, (b"content-length", b"%d" % size)]
     return reply
 
 

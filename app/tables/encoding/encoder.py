@@ -150,6 +150,7 @@ class Encoder:
         if self.n_features == self.n_dense or not table.n_rows:
             return n_bytes
         batch = self.locate(table)
+        batch.may_look_up = in_blocks and batch.table.origin.options.missing is None
         output = Output(table.n_rows, 0, check=False)
         n_indicators = 0
         for part in self.parts:
