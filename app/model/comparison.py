@@ -132,7 +132,10 @@ class Contestant:
             rows = np.column_stack([keys, w, Y, values])
             rows = rows if self._ranked is None else np.vstack([self._ranked, rows])
             most = RANKED_VALUES // rows.shape[1]
-            self._ranked = rows[rows[:, 0].argpartition(most)[:most]] if len(rows) > most else rows
+            if len(rows) > most:
+                lowest = rows[:, 0].argpartition(most)[:most]
+                rows = rows[lowest]
+            self._ranked = rows
 
 
 class Contest:

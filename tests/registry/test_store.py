@@ -105,7 +105,13 @@ def test_the_cache_lists_a_folder_off_the_event_loop_and_not_for_each_request(
 ):
     add("m")
     listers, listdir = [], os.listdir
-    monkeypatch.setattr(os, "listdir", lambda path: listers.append(get_ident()) or listdir(path))
+
+    def slowly(path):
+        listers.append(get_ident())
+        time.sleep(0.05)  # so that the whole crowd has asked by then
+        return listdir(path)
+
+    monkeypatch.setattr(os, "listdir", slowly)
     models = ModelCache(registry, 2**30)
 
     async def crowd() -> None:

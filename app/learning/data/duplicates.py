@@ -53,7 +53,9 @@ def assign_by_content(rows: Source, seed: int, keep_split_keys: bool) -> Assignm
         identify = partial(_identities, keep_split_keys)
         _, hashes, *tie_breakers = _gathered(rows.sweep(identify, size))
         order = np.lexsort((hashes, w, *tie_breakers, prints))
-        is_first = np.append(True, hashes[order[1:]] != hashes[order[:-1]])
+        ordered: Array = hashes[order]
+        differs = ordered[1:] != ordered[:-1]
+        is_first = np.append(True, differs)
         if not (is_first.all() or _repeats_by_chance(rows, len(np.unique(prints)))):
             starts = np.flatnonzero(is_first)
             originals = np.minimum.reduceat(order, starts)

@@ -57,6 +57,7 @@ class LearnedMap(InputMap):
         if self.partners is not None:
             values -= X.dense.take(self.partners, axis=1) * self.ratios
         ramps = values[:, :, None] - self.starts
-        np.minimum(np.maximum(ramps, 0, out=ramps), self.widths, out=ramps)
+        np.maximum(ramps, 0, out=ramps)
+        np.minimum(ramps, self.widths, out=ramps)
         Z: Array = np.vecdot(ramps, self.slopes) @ self.warped + X @ self.linear - self.origin
         return Z

@@ -118,5 +118,6 @@ def _size(X: Features) -> int:
 def _of_lowest(X: Features, w: Array, keys: Array, mean: Array, weight: float) -> Background:
     order, size = np.argsort(keys), _size(X)
     kept = order[:size]
-    weights = np.maximum(w[kept], 1 / keys[order[size]]) if len(order) > size else w[kept]
+    least = 1 / float(keys[order[size]]) if len(order) > size else 0.0
+    weights = np.maximum(w[kept], least)
     return Background.of(X[kept], weights * (weight / weights.sum()), mean)

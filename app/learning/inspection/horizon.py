@@ -37,7 +37,8 @@ class Horizon(Novelty):
     ) -> Self:
         last, step = Z[Z[:, 0].argmax()], usual_step(Z[:, 0])
         given = np.argsort(np.linalg.norm(Z - last, axis=1))[:GIVEN_ROWS]
-        given = given[np.argsort(Z[given, 0], kind="stable")]
+        by_time = np.argsort(Z[given, 0], kind="stable")
+        given = given[by_time]
         Z, Y = Z[given], Y[given] - Y[given].mean(axis=0)
         # Whole steps, since a season is known only at the points of it that were seen.
         horizons = step * np.unique(np.rint(np.geomspace(1, max(FARTHEST / step, 1), 100)))

@@ -125,7 +125,8 @@ class Gaps:
         widths = np.diff(values, axis=1, append=values[:, -1:])
         widest = np.argsort(-widths, axis=1, kind="stable")[:, :GAPS_PER_FEATURE]
         starts, widths = (np.take_along_axis(A, widest, axis=1) for A in (values, widths))
-        ends = starts + widths * (widths > LEAST_GAP * deviations[:, None])
+        is_wide = widths > LEAST_GAP * deviations[:, None]
+        ends = starts + widths * is_wide
         far = np.full((len(features), 1), 1e300)
         starts, ends = (
             np.hstack([-far, values[:, -1:], starts]),
@@ -138,7 +139,8 @@ class Gaps:
         (starts, ends), depth = self._edges, X.dense.take(self.features, axis=1)
         for rows in slices(len(X), block_rows(starts.size)):
             values = depth[rows]
-            np.maximum.reduce(np.minimum(values - starts, ends - values), out=values, initial=0)
+            inside: Array = np.minimum(values - starts, ends - values)
+            np.maximum.reduce(inside, out=values, initial=0)
         if not np.count_nonzero(depth):
             return None
         depths: Array = np.square(FARTHEST * np.tanh(depth / self.deviations / FARTHEST))

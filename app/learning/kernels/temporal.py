@@ -109,7 +109,8 @@ class Temporal(Stationary):
             np.abs(some[:, :1] - right[:, 0], out=apart[0])
             for k, cosine in enumerate(apart[1:]):
                 waves = slice(1 + 2 * k, 3 + 2 * k)
-                np.subtract(some[:, waves] @ right[:, waves].T, 1, out=cosine)
+                products: Array = some[:, waves] @ right[:, waves].T
+                np.subtract(products, 1, out=cosine)
             terms = self._exponents @ apart.reshape(len(apart), -1)
             np.exp(np.maximum(terms, LEAST_EXPONENT, out=terms), out=terms)
             for term in np.flatnonzero(self.slopes):

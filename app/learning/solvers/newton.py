@@ -227,7 +227,9 @@ class Newton[P: Problem](Solver[P]):
         """The fit at the nearest alpha solved so far, or else a sample's."""
         if self._fits:
             logs = np.log(alpha + 1e-300)
-            nearest = min(self._fits, key=lambda a: np.abs(np.log(np.add(a, 1e-300)) - logs).sum())
+            solved: Array = np.array(list(self._fits))
+            gaps: Array = np.log(solved + 1e-300) - logs
+            nearest = list(self._fits)[np.abs(gaps).sum(axis=1).argmin()]
             return self._fits[nearest].function
         if self._few is None:
             return None

@@ -79,7 +79,8 @@ class Warps:
 
 def _knots(ordered: Array) -> Array:
     """Every distinct value, if few. Else quantiles, which lie closer in the tails."""
-    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+    rises = ordered[1:] > ordered[:-1]
+    distinct = ordered[np.append(True, rises)]
     if len(distinct) <= SEGMENTS + 1:
         return np.asarray(distinct)
 

@@ -46,7 +46,8 @@ class Profile:
         is_past = np.stack([low < quantiles[:, 0], high > quantiles[:, -1]])
         quantiles[:, 0], quantiles[:, -1] = low, high
         past = np.nan_to_num(ends + _MARGIN * np.outer([-1, 1], high - low))
-        wider = np.stack([np.minimum(self.limits[0], past[0]), np.maximum(self.limits[1], past[1])])
+        lower, upper = np.minimum(self.limits[0], past[0]), np.maximum(self.limits[1], past[1])
+        wider = np.stack([lower, upper])
         return replace(self, quantiles=quantiles, limits=np.where(is_past, wider, self.limits))
 
     def describe(self) -> list[dict[str, Any]]:

@@ -65,7 +65,8 @@ def alpha_curve(fitted: Fitted, search: SearchResult, empirical_risk: float) -> 
     is_fixed = len(trial.alphas) == 1
     training = np.array([empirical_risk]) if is_fixed else _training_risks(fitted, search, some)
     order = np.argsort(trial.alphas[:, 0])
-    order = order[np.isfinite(validation if training is None else validation + training)[order]]
+    is_finite = np.isfinite(validation if training is None else validation + training)
+    order = order[is_finite[order]]
     return AlphaCurve(
         alpha=trial.alphas[order, 0].tolist(),
         training_risk=None if training is None else training[order].tolist(),

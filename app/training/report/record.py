@@ -164,5 +164,6 @@ def _relevance(
     if validation and (by_target := validation.metrics.by_target):
         say = np.array([max(each.r2 or 0, 1e-6) for each in by_target.values()])
     moves = totals > 0
-    shares = np.average(variance[:, moves] / totals[moves], axis=1, weights=say[moves])
+    own, weights = variance[:, moves] / totals[moves], say[moves]
+    shares = np.average(own, axis=1, weights=weights)
     return dict(zip((name for name, _ in encoder.columns), shares.tolist(), strict=True))

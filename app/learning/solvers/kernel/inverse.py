@@ -82,7 +82,8 @@ class KernelInverse(Solver[KernelProblem]):
     def _fit(self, alpha: float) -> _Fit:
         Y, centre_of, weight = self.rows.Y, self.centre_of, self.weight
         share, mean = self.rows.w / weight[centre_of], np.zeros((len(weight), Y.shape[1]))
-        np.add.at(mean, centre_of, Y * share[:, None])
+        parts: Array = Y * share[:, None]
+        np.add.at(mean, centre_of, parts)
         whitener, noise = self._whitener(np.maximum(alpha / weight, LEAST_NOISE))
 
         level = weight @ mean / weight.sum() * self.problem.intercept

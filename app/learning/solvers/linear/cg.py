@@ -40,7 +40,8 @@ class RidgeCG(LinearSolver):
         problem, moments = self.problem, self.problem.diagonal_moments
         penalty = np.outer(problem.scale**2, alphas)
         # Scaling by the diagonal would steer least squares away from the minimum norm.
-        diagonal = np.where(penalty > 0, penalty + moments.xx[:, None], problem.scale[:, None] ** 2)
+        penalised, unit = penalty + moments.xx[:, None], problem.scale[:, None] ** 2
+        diagonal = np.where(penalty > 0, penalised, unit)
         return conjugate_gradients(
             lambda V, columns: problem.scatter_times(V) + penalty[:, columns] * V,
             lambda R, columns: R / diagonal[:, columns],
