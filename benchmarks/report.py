@@ -48,7 +48,8 @@ def two_digits(value: float) -> str:
 
 def duration(seconds: float) -> str:
     """With its range, if it is the median of several."""
-    unit, size = next((pair for pair in UNITS if seconds >= pair[1]), UNITS[-1])
+    rounded = float(f"{seconds:.2g}")
+    unit, size = next((pair for pair in UNITS if rounded >= pair[1]), UNITS[-1])
     shown = f"{two_digits(seconds / size)} {unit}"
     if isinstance(seconds, Median) and seconds.low < seconds.high:
         return f"{shown} ({two_digits(seconds.low / size)}–{two_digits(seconds.high / size)})"
