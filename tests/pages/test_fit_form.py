@@ -225,6 +225,16 @@ def test_cancel_breaks_off_a_long_upload_even_if_it_has_stalled(page, client):
     assert client.get("/models/pages-long").status_code == 404
 
 
+def test_a_file_chosen_before_the_scripts_have_arrived_is_read(page):
+    held = []
+    page.route("/static/fit.js", lambda route: held.append(route))
+    with page.expect_request("/static/fit.js"):
+        page.goto("/", wait_until="commit")
+    choose(page, HOUSES)
+    held[0].continue_()
+    expect(page.get_by_label("Column to predict")).to_have_value("price")
+
+
 def test_a_new_version_of_a_forecast_starts_as_a_forecast(page, client):
     fit_file(client, LINE, name="pages-forecast", target="b", order_by="a")
     page.goto("/models/pages-forecast/versions")

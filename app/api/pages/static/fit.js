@@ -172,12 +172,14 @@ function readAfterTyping() {
   typing = setTimeout(readAgain, TYPING_MILLISECONDS);
 }
 
-fields.file.addEventListener("change", () => {
+function takeFile() {
   const file = fields.file.files[0] ?? null;
   update(file?.name === state.changedOnDisk ? { file, changedOnDisk: null } : fresh(file));
   task.tell(null);
   readAgain();
-});
+}
+
+fields.file.addEventListener("change", takeFile);
 // Chromium says this, and not "change", when the same file is chosen again, perhaps after an edit.
 fields.file.addEventListener("cancel", () => {
   if (!state.file || fields.file.files[0] === state.file) return;
@@ -206,7 +208,6 @@ form.addEventListener("submit", (event) => {
   whileFitting(fit);
 });
 
-form.reset();
-update(state);
+takeFile(); // One may have been chosen while this script was on its way.
 watchRunning();
 if (query.has("job")) whileFitting((signal) => openWhenDone(query.get("job"), signal));
