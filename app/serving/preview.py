@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from app.errors import Invalid, Notice
+from app.errors import Invalid, Notice, TooLarge
 from app.requests.payload import Payload
 from app.requests.validation import validated
 from app.serving.columns import LOOK_BYTES, ColumnsOptions
@@ -61,7 +61,7 @@ def _readings(
     """Of the columns together, or else of each half, so that one bad column hides no other."""
     try:
         yield _read(table, names, types)
-    except Invalid as refusal:
+    except (Invalid, TooLarge) as refusal:
         if half := len(names) // 2:
             yield from _readings(table, names[:half], types)
             yield from _readings(table, names[half:], types)
@@ -74,12 +74,14 @@ def _read(
     table: Table, names: list[str], types: Mapping[str, ChosenType]
 ) -> tuple[list[PreviewColumn], list[Notice]]:
     schema = infer_schema(table, names, types)
-    # The others are shown as they were written, and counting a text's fragments is slow.
-    measured = {name: kind for name, kind in schema.kinds.items() if kind in MEASURED}
-    encoder = Encoder.from_survey(survey(replace(schema, kinds=measured), table, None))
+    # Counting a text's fragments is slow, and would show nothing.
+    kinds = {name: kind for name, kind in schema.kinds.items() if kind != "text"}
+    encoder = Encoder.from_survey(survey(replace(schema, kinds=kinds), table, None))
     encoded = encoder.encode(table.take(slice(ROWS_SHOWN)), check=False)
     read = {}
     for position, entry in enumerate(encoder.describe()):
+        if entry["type"] not in MEASURED:  # It is shown as it was written.
+            continue
         values, empty = encoded.dense[:, entry["features"][0]], encoded.unknown.get(position)
         read[entry["name"]] = [
             None if empty is not None and empty[row] else cell_of(entry, value)

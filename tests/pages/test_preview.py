@@ -35,3 +35,11 @@ def test_a_bad_column_is_told_of_and_hides_no_other(client):
     assert "'oops'" in mixed["problem"]
     for remedy in ({"types": '{"mixed": "category", "gone": "date"}'}, {"missing": "oops"}):
         assert preview(client, TABLE, **remedy)["columns"][-1]["problem"] is None
+
+
+def test_it_warns_as_a_fit_would_of_how_categories_are_read(client):
+    regions = ["NA", "EU", "eu", "", "AS"] * 8
+    text = "region,y\n" + "".join(f"{region},{i}\n" for i, region in enumerate(regions))
+    reply = client.post("/preview", files={"file": ("regions.csv", text)}).json()
+    assert {each["code"] for each in reply["warnings"]} == {"na_category", "merged_categories"}
+    assert reply["columns"][0]["cells"][:3] == ["NA", "EU", "eu"]
