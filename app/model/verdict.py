@@ -33,6 +33,7 @@ class Verdict:
     headline: str
     explanation: str
     error: str = ""  # in a few words, for a list of models
+    mean_error: str = ""  # the same by the mean, where `error` may be the median
 
 
 def verdict(record: FitRecord) -> Verdict:
@@ -43,7 +44,8 @@ def verdict(record: FitRecord) -> Verdict:
     if leak is None:
         return judged
     headline = "Too good to trust: a possible leak"
-    return Verdict("poor", headline, f"{leak.message} {judged.explanation}", judged.error)
+    explanation = f"{leak.message} {judged.explanation}"
+    return replace(judged, grade="poor", headline=headline, explanation=explanation)
 
 
 def target_verdicts(record: FitRecord) -> dict[str, Verdict]:
@@ -93,7 +95,8 @@ def _against_guessing(record: FitRecord) -> Verdict:
         return _of_targets(record, validation)
     rank = _rank(validation.risk, validation.baseline_risk, validation.std_error)
     errors = (validation.by_target or {}).get(record.targets[0])
-    return _of_a_number(record, validation, rank, validation.metrics, errors)
+    judged = _of_a_number(record, validation, rank, validation.metrics, errors)
+    return replace(judged, mean_error=_off_by(validation.metrics))
 
 
 def _how_far_ahead(record: FitRecord) -> str:
@@ -112,7 +115,7 @@ def _unchecked(record: FitRecord) -> Verdict:
     if metrics and record.classes and metrics.error_rate is not None:
         said = f"On its own training rows, which flatter it, {_wrong_classes(metrics)}"
     elif metrics and not record.classes and len(record.targets) == 1:
-        said = f"On its own training rows, which flatter it, it is off by {_mean_error(metrics)}."
+        said = f"On its own training rows, which flatter it, it is {_off_by(metrics)}."
     return Verdict("unknown", UNCHECKED, f"{said} {HOW_TO_CHECK}")
 
 
@@ -125,7 +128,7 @@ def _of_a_number(
 ) -> Verdict:
     rival, loss = GUESSES.get(validation.baseline, "guessing"), loss_of(record)
     if errors is None:
-        error = f"off by {_mean_error(metrics)}"
+        error = _off_by(metrics)
         return _ranked(rank, rival, f"On rows it has not seen, it is {error}.", error)
     guess = GUESSES.get(validation.baseline, f"guessing {CONSTANTS.get(loss, 'one value')}")
     error = f"typically off by {number(errors.median_error)}"
@@ -196,7 +199,7 @@ def _wrong_classes(metrics: Metrics) -> str:
     )
 
 
-def _mean_error(metrics: TargetMetrics) -> str:
+def _off_by(metrics: TargetMetrics) -> str:
     if metrics.mae is None:
-        return f"{number(metrics.rmse)} (root mean square error)"
-    return f"{number(metrics.mae)} on average"
+        return f"off by {number(metrics.rmse)} (root mean square error)"
+    return f"off by {number(metrics.mae)} on average"

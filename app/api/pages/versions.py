@@ -11,7 +11,6 @@ from app.api.pages.report import refit_query
 from app.errors import Damaged, RidgedError
 from app.jobs.store import JobRecord
 from app.model import describe
-from app.model.record import FitRecord
 from app.model.verdict import Verdict, verdict
 from app.registry.catalog import Entry, Version
 from app.registry.refs import Ref
@@ -30,7 +29,6 @@ class Summary:
     description: str = ""
     created_on: str = ""
     verdict: Verdict | None = None
-    mean_error: str = ""  # where the verdict could give a median instead
     tags: dict[str, str] = field(default_factory=dict)
     refit: list[tuple[str, str]] = field(default_factory=list)
 
@@ -65,21 +63,15 @@ def versions_page(registry: Registry, name: str, before: int | None) -> Response
 
 def _in_one_measure(summaries: list[Summary]) -> list[Summary]:
     """An update keeps no median, and beside others' medians its mean would make it look worse."""
-    if not any(each.verdict and each.verdict.error == each.mean_error != "" for each in summaries):
+    verdicts = [each.verdict for each in summaries if each.verdict]
+    if not any(each.error == each.mean_error != "" for each in verdicts):
         return summaries
     return [
-        replace(each, verdict=replace(each.verdict, error=each.mean_error))
-        if each.verdict and each.mean_error
+        replace(each, verdict=replace(each.verdict, error=each.verdict.mean_error))
+        if each.verdict and each.verdict.mean_error
         else each
         for each in summaries
     ]
-
-
-def _mean_error(record: FitRecord) -> str:
-    if record.validation is None or record.classes or len(record.targets) > 1:
-        return ""
-    without_medians = record.validation.model_copy(update={"by_target": None})
-    return verdict(record.model_copy(update={"validation": without_medians})).error
 
 
 def _aliases(entry: Entry) -> dict[str, int] | None:
@@ -108,7 +100,6 @@ def _read_summary(registry: Registry, version: Version) -> Summary:
         description=describe.description(record),
         created_on=stored.provenance.created_at[:16].replace("T", " ") + " UTC",
         verdict=verdict(record),
-        mean_error=_mean_error(record),
         tags=record.tags,
         refit=refit_query(stored),
     )
