@@ -23,3 +23,7 @@ Names = Annotated[
     Field(fail_fast=True),
     BeforeValidator(_listed, json_schema_input_type=str | list[str]),
 ]
+SourcePath = Annotated[
+    str | None,
+    Field(description="A file, folder or glob under RIDGED_DATA_DIR, in place of a body."),
+]

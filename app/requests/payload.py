@@ -79,12 +79,14 @@ class Payload:
         monitor.hold(JSON_VALUE_BYTES * n_values, "this body")
         return text
 
-    def open(self, monitor: BudgetedMonitor | None = None) -> tuple[Dataset | None, dict[str, Any]]:
+    def open(
+        self, monitor: BudgetedMonitor | None = None, needs_no_option: bool = False
+    ) -> tuple[Dataset | None, dict[str, Any]]:
         """The rows of a JSON body, if there are any, and all the options, wherever they came."""
         if self.format != "json":
             return None, dict(self.fields)
         text = self.read_bytes() if monitor is None else self.json_bytes(monitor)
-        return read_json(text, self.fields, self.charset)
+        return read_json(text, self.fields, self.charset, needs_no_option)
 
     def plain_rows(self, options: ReadOptions) -> Dataset | None:
         """Those of a small CSV file as programs write it."""

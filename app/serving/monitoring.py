@@ -11,7 +11,7 @@ from app.model.comparison import Comparison, Contest, naming
 from app.model.drift import Drift, Watch
 from app.model.model import NO_OPTIONS
 from app.registry.store import StoredModel
-from app.requests.fields import Names
+from app.requests.fields import Names, SourcePath
 from app.requests.payload import Payload
 from app.requests.validation import validated
 from app.serving.memory import ReplyMemory
@@ -30,7 +30,7 @@ class DriftOptions(TrainingReadOptions):
     model_config = ConfigDict(extra="forbid")
 
     sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
-    source: str | None = Field(None, description="A file, folder or glob under RIDGED_DATA_DIR.")
+    source: SourcePath = None
 
 
 class EvaluateOptions(DriftOptions):
@@ -57,9 +57,7 @@ def evaluate(monitor: BudgetedMonitor, payload: Payload, settings: Settings) -> 
 def drift(monitor: BudgetedMonitor, payload: Payload, settings: Settings, ref: str) -> Drift:
     stored = monitor.open_model(settings.models_dir, ref)
     watch = Watch(stored.ref, stored.model)
-    # With the model named outside it, a JSON body may be the rows alone, as at `/predict`.
-    data, fields = replace(payload, fields=payload.fields | {"model": ref}).open(monitor)
-    del fields["model"]
+    data, fields = payload.open(monitor, needs_no_option=True)
     options = validated(DriftOptions, fields)
     for block in _blocks(payload, data, options, [stored], settings, monitor):
         watch.add(block)

@@ -12,7 +12,7 @@ from app.learning.solvers.base import Solver
 from app.learning.solvers.newton import supports
 from app.learning.solvers.table import SOLVERS
 from app.registry.refs import NAME
-from app.requests.fields import Names, NonNegative, Number, Positive
+from app.requests.fields import Names, NonNegative, Number, Positive, SourcePath
 from app.tables.encoding.columns import ChosenType
 from app.tables.options import TrainingReadOptions
 from app.training.conflicts import SMOOTHNESSES, conflicts
@@ -107,9 +107,7 @@ class FitOptions(TrainingReadOptions):
     features: Names | None = _option("The columns to use; by default all.")
     ignore: Names | None = _option("Columns to leave out.")
     types: dict[str, ChosenType] | None = _option("Overrides the inferred types of columns.")
-    source: str | None = _option(
-        "A file, folder or glob under RIDGED_DATA_DIR, in place of a body."
-    )
+    source: SourcePath = None
     seed: int = _option("The same request gives the same model.", 0, ge=0, lt=2**32)
 
     @cached_property
@@ -235,5 +233,5 @@ class UpdateOptions(TrainingReadOptions):
 
     target: Names | None = Field(None, description="If given, it must be the model's own.")
     sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
-    source: str | None = Field(None, description="A file, folder or glob under RIDGED_DATA_DIR.")
+    source: SourcePath = None
     tags: Tags | None = Field(None, description="Added to the model's own, or in their place.")

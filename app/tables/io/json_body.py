@@ -27,13 +27,19 @@ _JSON_NAMES = {type(None): "null", bool: "a boolean", list: "a list", dict: "an 
 
 
 def read_json(
-    body: bytes, in_query: Mapping[str, Any] | None = None, charset: str | None = None
+    body: bytes,
+    in_query: Mapping[str, Any] | None = None,
+    charset: str | None = None,
+    needs_no_option: bool = False,
 ) -> tuple[Dataset | None, dict[str, Any]]:
-    """The data, or None without `X`; and all the options. A list of weights counts as data."""
+    """The data, or None without `X`; and all the options. A list of weights counts as data.
+
+    The body may be the rows alone, if the query says what to do with them or nothing needs saying.
+    """
     body = as_utf8(body, charset)
     fields: Any = len(body) >= LEAST_BYTES and parse_with_arrays(body)
     fields = fields or parse_plain(body) or parse_json(body, "The body")
-    if in_query and _is_table(fields, in_query):
+    if (in_query or needs_no_option) and _is_table(fields, in_query or {}, needs_no_option):
         fields = {"X": fields}
     if not isinstance(fields, dict):
         raise Invalid('The body must be a JSON object, with the rows under "X".')
@@ -63,9 +69,10 @@ def read_json(
     return data, fields
 
 
-def _is_table(body: Any, in_query: Mapping[str, Any]) -> bool:
+def _is_table(body: Any, in_query: Mapping[str, Any], needs_no_option: bool) -> bool:
     """Whether the body is the rows alone, as pandas writes them, with the options in the query."""
-    if "source" in in_query or in_query.keys().isdisjoint(("target", "model", "models")):
+    is_told = needs_no_option or not in_query.keys().isdisjoint(("target", "model", "models"))
+    if "source" in in_query or not is_told:
         return False
     if isinstance(body, dict):
         return is_keyed_table(body) and ("X" not in body or len(body) > 1)
