@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import xlsxwriter
 from hypothesis import HealthCheck, Phase, settings
 
-from app.tables.encoding.encoder import Encoder
+from app.tables.encoding.encoder import Encoder, infer_schema, survey
 from app.tables.io.formats import read_table, with_rows
 from app.tables.io.json_body import read_json
 from app.tables.options import ReadOptions
@@ -102,8 +102,10 @@ def in_every_format(columns):
         yield name, read_file(write(columns), format, ReadOptions())
 
 
-def fit(table, weights=None, **types):
-    return Encoder.fit(table, table.names, types, None if weights is None else np.array(weights))
+def fit(table, weights=None, names=None, **types):
+    weights = None if weights is None else np.array(weights)
+    schema = infer_schema(table, names or table.names, types)
+    return Encoder.from_survey(survey(schema, table, weights))
 
 
 def features(encoder, table):
@@ -143,3 +145,8 @@ def seeded(n_examples):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
+
+
+def written(write, *arguments, **options):
+    write(output := io.BytesIO(), *arguments, **options)
+    return output.getvalue()

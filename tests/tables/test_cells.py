@@ -49,7 +49,7 @@ def stored(value):
 def test_a_disguise_changes_no_feature_and_no_target(name):
     def encoded(columns):
         table = from_csv(as_csv(columns))
-        encoder = type(fit(table)).fit(table, [n for n in table.names if n != "y"], {}, None)
+        encoder = fit(table, names=[name for name in table.names if name != "y"])
         return np.hstack([features(encoder, table), Targets.fit(table, ["y"], None).encode(table)])
 
     for seed in range(6):

@@ -112,7 +112,7 @@ def test_a_bare_matrix_passes_through_without_a_copy():
     X = np.arange(6.0).reshape(2, 3)
     table = Table.from_matrix(X)
     assert fit(table).encode(table).dense is X
-    some = type(fit(table)).fit(table, ["x2", "x0"], {}, None)
+    some = fit(table, names=["x2", "x0"])
     assert some.encode(table).dense.tolist() == [[0, 2], [3, 5]]
 
 

@@ -129,10 +129,11 @@ def test_json_rows_need_neither_polars_nor_scipy():
     script = """
 import sys
 sys.modules.update(polars=None, scipy=None)
-from app.tables.encoding.encoder import Encoder
+from app.tables.encoding.encoder import Encoder, infer_schema, survey
 from app.tables.io.json_body import read_json
 table = read_json(b'{"X": [{"a": 1, "c": "red"}, {"a": null, "c": "blue"}]}')[0].X
-print(Encoder.fit(table, table.names, {}, None).encode(table, shortcut=True).dense.tolist())
+encoder = Encoder.from_survey(survey(infer_schema(table, table.names, {}), table, None))
+print(encoder.encode(table, shortcut=True).dense.tolist())
 print(read_json(b'{"X": [%s[1]]}' % (b'[1],' * 9999))[0].X.n_rows)
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -18,9 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from app.errors import Invalid
-from app.tables.encoding.encoder import Encoder
 from app.tables.encoding.targets import Targets
-from tests.tables.formats import features, from_csv
+from tests.tables.formats import features, fit, from_csv
 
 ALPHAS = np.logspace(-3, 4, 29)
 TARGETS = {
@@ -43,7 +42,7 @@ def folds(rows, n_folds):
 
 
 def our_predictions(table, names, y, train, test):
-    encoder = Encoder.fit(table.take(train), names, {}, None)
+    encoder = fit(table.take(train), names=names)
     X = features(encoder, table)
     scalable = np.flatnonzero(encoder.scalable)
     X = X / np.where(
@@ -91,9 +90,7 @@ def test_the_ngrams_tell_spam_from_ham(shared_data):
     y = Targets.fit(table, ["type"], None).encode(table)[:, 0]
     n_wrong = 0
     for train, test in folds(np.arange(len(y)), 5):
-        X = sparse.csr_matrix(
-            Encoder.fit(table.take(train), ["text"], {}, None).encode(table).sparse
-        )
+        X = sparse.csr_matrix(fit(table.take(train), names=["text"]).encode(table).sparse)
         n_wrong += (RidgeClassifier(0.3).fit(X[train], y[train]).predict(X[test]) != y[test]).sum()
     assert n_wrong <= 0.015 * len(y)
 

@@ -1,7 +1,7 @@
 """The stored recipe that turns a table into features, the same in training and ever after."""
 
 import struct
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -11,13 +11,13 @@ import numpy as np
 
 from app.errors import Notice
 from app.tables.encoding.base import Batch, Cells, ColumnEncoder, Flags, Output
-from app.tables.encoding.columns import ChosenType, Kind
+from app.tables.encoding.columns import Kind
 from app.tables.encoding.columns.number import NumberEncoder
 from app.tables.encoding.encoded import Encoded
 from app.tables.encoding.findings import Findings
 from app.tables.encoding.schema import Schema, infer_schema, locate
 from app.tables.encoding.sparse import VALUE_BYTES, Indicators, SparseFeatures, write_indicators
-from app.tables.encoding.survey import EncoderStatistics, survey, weighted_rows
+from app.tables.encoding.survey import EncoderStatistics, survey
 from app.tables.parsing.cells import Floats, quote_list
 from app.tables.parsing.missing import marks_of
 from app.tables.table import Table
@@ -64,13 +64,6 @@ class Encoder:
         self._numbers = [name for name, kind in self.columns if kind == "number"]
         only = self.parts[0] if len(self.parts) == 1 and not self._marked else None
         self._matrix = only if isinstance(only, NumberEncoder) and only.is_plain else None
-
-    @classmethod
-    def fit(
-        cls, table: Table, names: list[str], types: Mapping[str, ChosenType], weights: Floats | None
-    ) -> Encoder:
-        table, weights = weighted_rows(table, weights)  # weight 0 has no say in the types either
-        return cls.from_survey(survey(infer_schema(table, names, types), table, weights))
 
     @classmethod
     def from_survey(cls, seen: EncoderStatistics) -> Encoder:

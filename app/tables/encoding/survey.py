@@ -26,7 +26,7 @@ class EncoderStatistics:
 
 
 def survey(schema: Schema, table: Table, weights: Floats | None) -> EncoderStatistics:
-    table, weights = weighted_rows(table.with_missing(schema.missing), weights)
+    table, weights = _weighted_rows(table.with_missing(schema.missing), weights)
     batch = locate(table, list(schema.kinds), schema.matrix_width)
     statistics: list[Statistics] = []
     for kind, encoder in COLUMN_TYPES.items():
@@ -35,7 +35,7 @@ def survey(schema: Schema, table: Table, weights: Floats | None) -> EncoderStati
     return EncoderStatistics(schema, statistics)
 
 
-def weighted_rows(table: Table, weights: Floats | None) -> tuple[Table, Floats | None]:
+def _weighted_rows(table: Table, weights: Floats | None) -> tuple[Table, Floats | None]:
     """The rows that count, and their weights unless all are 1. Weight 0 leaves a row out."""
     if weights is None or (weights == 1).all():
         return table, None
