@@ -17,7 +17,7 @@ RBF = FIXED | {"kernel": "rbf", "gamma": 0.2}
 
 
 def hot_loops(_name: str) -> Iterator[Figure]:
-    from app.learning.data.sweep import each, slices
+    from app.system.sweep import each, slices
 
     def rate(amount: float, work: Any) -> float:
         return amount / measure.median_time(work)[0] / 1e9

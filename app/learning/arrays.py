@@ -20,3 +20,12 @@ def require_finite(values: Array) -> Array:
             "Rescale the columns, the target, the weights or the kernel's options."
         )
     return values
+
+
+def norm(values: Array) -> float:
+    """Euclidean, also of values whose squares would overflow or underflow."""
+    largest = float(np.abs(values).max(initial=0))
+    if not 0 < largest < np.inf:
+        return largest
+    shares = values / largest
+    return largest * float(np.sqrt(shares @ shares))

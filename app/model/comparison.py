@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -76,8 +77,7 @@ class Contestant:
             self._notices.setdefault(notice.code, notice)
         values = model.link(prediction.scores)
         if is_known.all() and model.fingerprint is not None:
-            more = Fingerprint.of(schema_of(model.encoder), table, model.targets, Y, w)
-            self._fingerprint = more if self._fingerprint is None else self._fingerprint + more
+            self._add_to_fingerprint(table, Y, w, Fingerprint(model.fingerprint).n_rows)
         if is_known.any():
             self._note(Y[is_known], w[is_known], prediction.scores[is_known], values[is_known])
         if not model.has_probabilities:
@@ -122,6 +122,13 @@ class Contestant:
     @property
     def _n_scores(self) -> int:
         return self.model.function.n_outputs
+
+    def _add_to_fingerprint(self, table: Table, Y: Array, w: Array, n_trained: int) -> None:
+        if len(w) + (self._sums.n_rows if self._sums else 0) > n_trained:
+            self._fingerprint = None  # So many cannot be the training rows.
+            return
+        more = Fingerprint.of(schema_of(self.model.encoder), table, self.model.targets, Y, w)
+        self._fingerprint = more if self._fingerprint is None else self._fingerprint + more
 
     def _note(self, Y: Array, w: Array, scores: Array, values: Array) -> None:
         self._origin = Y[0].copy() if self._origin is None else self._origin
@@ -177,7 +184,9 @@ class Contest:
         used = np.flatnonzero(is_labelled & (w > 0))
         if not len(used):
             return
-        table = replace(data.X if len(used) == len(w) else data.X.take(used), notices=[])
+        # A copy keeps the columns that have been read.
+        table = copy(data.X) if len(used) == len(w) else data.X.take(used)
+        table.notices = []
         truths, w = [Y[used] for Y in truths], w[used]
         if not is_classifier:
             self._require_same_values(table, truths)

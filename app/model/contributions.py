@@ -8,13 +8,13 @@ import numpy as np
 from app.errors import Invalid, TooLarge
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import blas_on_one_thread, sweep
 from app.learning.inspection.herding import products_and_distances
 from app.learning.inspection.mixtures import FeatureMixer, Mixer, TermMixer
 from app.learning.inspection.orders import balanced_orders
 from app.learning.inspection.shapley import Plan, Shapley
 from app.model.reference import Reference
 from app.system.cores import available_cores
+from app.system.sweep import blas_on_one_thread, sweep
 
 # In operations, of which a core does some 5 billion a second.
 USUAL_ROW_WORK, MOST_WORK = 500_000_000, 10**12
@@ -71,7 +71,9 @@ class Explainer:
         mixer = self._mixer
         if self.reference.is_linear:
             assert isinstance(mixer, TermMixer)
-            return mixer.terms(X) - mixer.background_terms
+            terms = mixer.terms(X)
+            terms -= mixer.background_terms
+            return terms
         found = np.empty((len(X), mixer.n_columns, predictions.shape[1] if chosen is None else 1))
 
         def explain(row: int) -> None:

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import block_rows, slices
 from app.learning.inspection.histograms import Histograms, Mass, Tally
 from app.model.gauges import Gauge, Levels, Predictions, column_gauges, time_column
 from app.model.model import Model
+from app.system.sweep import block_rows, slices, sweep
 from app.tables.encoding.columns.category import CategoryEncoder
 from app.tables.encoding.encoded import Encoded
 from app.tables.io.notices import merge_notices
@@ -117,9 +117,13 @@ class Watch:
 
     def _tally(self, X: Features, w: Array) -> None:
         """A few rows at a time, since a gauge makes several copies of their values."""
-        for rows in slices(len(w), 4 * block_rows(X.dense.shape[1] + 1, at_least=4)):
-            more = [known.tally(gauge.read(X[rows], w[rows])) for gauge, known in self._references]
-            self._tallies = list(map(add, self._tallies, more, strict=False)) or more
+
+        def tallies(rows: slice) -> list[Tally]:
+            some = X[rows]
+            return [known.tally(gauge.read(some, w[rows])) for gauge, known in self._references]
+
+        blocks = slices(len(w), 4 * block_rows(X.dense.shape[1] + 1, at_least=4))
+        self._tallies = _added(self._tallies, sweep(tallies, blocks, _added))
 
     def _count_unknown(self, table: Table, encoded: Encoded, w: Array) -> None:
         encoder = self._model.encoder
@@ -147,6 +151,10 @@ class Watch:
                 "levels, and a null `psi` was not checked. Fit it again."
             )
             yield Notice("partly_checked", message)
+
+
+def _added(tallies: list[Tally], more: list[Tally]) -> list[Tally]:
+    return list(map(add, tallies, more, strict=True)) if tallies else more
 
 
 def _references(ref: str, model: Model) -> list[tuple[Gauge, Histograms]]:

@@ -15,8 +15,8 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.split_keys import mix
-from app.learning.data.sweep import BLOCK_VALUES, block_rows, each, slices, sweep
 from app.learning.links.classification import class_of
+from app.system.sweep import BLOCK_VALUES, block_rows, each, slices, sweep
 from app.tables.column import Column
 from app.tables.encoding.columns.date import DateEncoder
 from app.tables.encoding.columns.number import NumberEncoder
@@ -57,6 +57,10 @@ class Fingerprint:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.sums + other.sums)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.sums[0])
 
     @property
     def sha256(self) -> str:
@@ -120,8 +124,8 @@ def _hashed(values: Array, keys: Array) -> Array:
         # numbers differ in their high bits. Adding 0 turns −0 into 0.
         block = values[rows]
         bits = np.add(block, 0.0, out=np.empty_like(block, ">f8")).view("<u8")
-        if (is_empty := np.isnan(block)).any():
-            bits[is_empty] = _EMPTY
+        if np.isnan(block.max(initial=0)):
+            bits[np.isnan(block)] = _EMPTY
         hashes[rows] = np.einsum("ij,j->i", bits, keys)
     hashes -= (keys * _EMPTY).sum()
     return hashes

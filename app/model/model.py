@@ -72,7 +72,7 @@ class Scored:
         for rows, dense, sparse in self.encoded.blocks():
             chosen = None if self.model.targets.classes is None else self.chosen[rows]
             blocks.append(explainer(Features(dense, sparse), self.values[rows], chosen))
-        found = np.concatenate(blocks)
+        found = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
         _least(found, self.table)
         return found
 

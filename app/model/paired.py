@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from app.learning.arrays import Array
+from app.learning.arrays import Array, norm
 
 Verdict = Literal["better", "worse", "unclear"]
 
@@ -56,7 +56,7 @@ class Losses:
             return difference, "unclear"
         if error > 0:
             freedom = max(1 / (weights @ weights) - 1, 1)
-            t, skew = gap / error, np.power(deviations / error, 3).sum()
+            t, skew = gap / error, (scaled := deviations / error) @ np.square(scaled)
             # Losses are skewed, which makes t too bold on one side. Hall's cubic undoes that.
             unskewed = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
             if min(abs(t), abs(unskewed)) <= stdtrit(freedom, (1 + CONFIDENCE) / 2):
@@ -72,12 +72,14 @@ class Losses:
         """And each unit's part in the error of the mean."""
         parts, n = totals / self.sums[:, 0].sum(), len(self)
         deviations = parts - self._shares * parts.sum()
-        error = float(np.hypot.reduce(deviations) * np.sqrt(n / (n - 1))) if n > 1 else None
+        error = norm(deviations) * (n / (n - 1)) ** 0.5 if n > 1 else None
         return Estimate(float(parts.sum()), error), deviations
 
     @classmethod
     def _merged(cls, keys: Array, sums: Array) -> Self:
-        order = np.argsort(keys, kind="stable")
-        distinct, starts = np.unique(keys[order], return_index=True)
-        merged = cls(distinct, np.add.reduceat(sums[order], starts))
+        if not (keys[1:] > keys[:-1]).all():
+            order = np.argsort(keys, kind="stable")
+            keys, starts = np.unique(keys[order], return_index=True)
+            sums = np.add.reduceat(sums[order], starts)
+        merged = cls(keys, sums)
         return merged.in_runs(MAX_UNITS // 2) if len(merged) > MAX_UNITS else merged

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from app.learning.data.sweep import slices
 from app.model.evaluate import labels_in
 from app.model.model import Model
 from app.model.outputs import OutputOptions, width
+from app.system.sweep import slices
 from app.tables.io.formats import with_rows
 from app.tables.io.parts import Part
 from app.tables.table import Dataset

@@ -43,10 +43,10 @@ def write_table(
         prediction = model.predict(data.X, options)
         columns, first = _columns(model, options, prediction), not summary.warnings
         if media_type == CSV:
-            body.write(write_csv(columns, data.X, keep, first=first))
+            write_csv(body, columns, data.X, keep, first=first)
         else:
             is_file = media_type == ARROW_FILE
-            body.write(write_arrow(columns, data.X, keep, first=first, last=is_whole, file=is_file))
+            write_arrow(body, columns, data.X, keep, first=first, last=is_whole, file=is_file)
         summary.add(model, data, prediction)
         del data, prediction, columns  # Only one block's memory is booked.
     if media_type == ARROW_STREAM and not is_whole:

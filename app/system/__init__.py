@@ -1,1 +1,1 @@
-"""What the machine gives: files, locks, processes, cores and memory."""
+"""What the machine gives: files, locks, processes, memory, and cores to run sweeps on."""

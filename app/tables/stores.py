@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from app.errors import Invalid
+from app.system.sweep import each, slices
 from app.tables.column import Cells
 from app.tables.parsing.cells import Floats, Indices
 from app.tables.parsing.lists import Numbers, rows_of
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _LISTED_ROWS = 5_000  # Of more, Polars finds the distinct cells sooner than Python lists them.
+_SHARED_VALUES = 2**19  # pay for another thread to copy them
 
 
 class _Store:
@@ -134,7 +136,7 @@ class TextStore(_Store):
         return self.texts | {name: self.numbers[name] for name in numbers}
 
     def take(self, rows: Indices | slice) -> TextStore:
-        texts, numbers = (ListStore(each).take(rows).columns for each in (self.texts, self.numbers))
+        texts, numbers = (ListStore(its).take(rows).columns for its in (self.texts, self.numbers))
         return TextStore(texts, numbers)
 
 
@@ -179,8 +181,14 @@ class FrameStore(_Store):
         return self._series[name].alias("")
 
     def block(self, names: list[str], spare: int = 0) -> Floats:
-        columns = (_as_floats(self._series[name]) for name in names)
-        return side_by_side(columns, (self.frame.height, len(names) + spare))
+        block = np.zeros((self.frame.height, len(names) + spare), order="F")
+
+        def fill(positions: slice) -> None:
+            for name, column in zip(names[positions], block.T[positions], strict=True):
+                _copy_floats(self._series[name], column)
+
+        each(fill, slices(len(names), _SHARED_VALUES // max(len(block), 1) + 1))
+        return block
 
     def plain_cells(self, name: str) -> list[Any] | None:
         cells = self._series[name]
@@ -241,6 +249,10 @@ def side_by_side(columns: Iterable[Floats], shape: tuple[int, int]) -> Floats:
     return block
 
 
-def _as_floats(cells: pl.Series) -> Floats:
+def _copy_floats(cells: pl.Series, out: Floats) -> None:
     # Left to itself, Polars would widen small integers with gaps to float32.
-    return (cells if cells.dtype.is_float() else cells.cast(float)).to_numpy()
+    cells, start = cells if cells.dtype.is_float() else cells.cast(float), 0
+    # It would also join the chunks in a copy of its own, which only pays if they are short.
+    for chunk in cells.get_chunks() if len(cells) > _LISTED_ROWS * cells.n_chunks() else [cells]:
+        out[start : start + len(chunk)] = chunk.to_numpy()
+        start += len(chunk)

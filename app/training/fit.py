@@ -10,11 +10,11 @@ import scipy.linalg
 import scipy.optimize  # noqa: F401  (solvers import SciPy late, and a warm worker should have it)
 
 from app.errors import Invalid, Notice, TooLarge
-from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.data.rows import Executor, Rows, run_here
 from app.learning.selection.search import search
 from app.model.model import Model
+from app.system import progress
 from app.system.monitor import Monitor
 from app.tables.io.parts import Part
 from app.training.cross_validation import choose_cross_validation

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from app.errors import Invalid, Notice
-from app.learning import progress
 from app.learning.arrays import require_finite
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
@@ -21,6 +20,7 @@ from app.model.evaluate import error_metrics, labels_in
 from app.model.fingerprint import Fingerprint, schema_of
 from app.model.model import Model
 from app.model.record import Diagnostics
+from app.system import progress
 from app.system.monitor import Monitor
 from app.tables.io.notices import merge_notices
 from app.tables.io.parts import Part

@@ -119,6 +119,18 @@ def test_every_solver_tunes_a_classifier(client, options):
     assert answer(client, record, X[600:], y=rings[600:])["metrics"]["error_rate"] < 0.06
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "matern"])
+def test_a_few_rows_with_many_levels_get_the_answers_of_a_large_batch(client, kernel):
+    random = np.random.default_rng(0)
+    level, x = random.integers(70, size=400), random.normal(size=400)
+    table = {"x": x, "shop": [f"s{code}" for code in level]}
+    record = fit(client, table, np.sin(level + x), kernel=kernel, gamma=0.3, alpha=0.1, cv="none")
+    together = predict(client, record, table)
+    for n in (1, 5):
+        few = {name: cells[:n] for name, cells in table.items()}
+        assert predict(client, record, few) == approx(together[:n], abs=1e-10)
+
+
 def test_widely_spread_rows_keep_their_distances(client):
     x = (np.arange(40) // 2 * 1e7 + np.arange(40) % 2 * 0.7)[:, None]
     y = np.random.default_rng(0).normal(size=40)

@@ -86,19 +86,38 @@ def test_standardize_reports_coefficients_in_the_users_units(client):
     assert "unequal_scales" in warning_codes(fit(client, X, y, alpha=3))
 
 
-@pytest.mark.parametrize("n_levels, solver", [(30, "direct"), (30, "cg"), (2500, "cg")])
-def test_categories_equal_one_hot_ridge(client, n_levels, solver):
+@pytest.mark.parametrize(
+    "n_levels, solver, cv",
+    [(30, "direct", "auto"), (30, "direct", "none"), (30, "cg", "auto"), (2500, "cg", "auto")],
+)
+def test_categories_equal_one_hot_ridge(client, n_levels, solver, cv):
     random = np.random.default_rng(0)
     level, x = random.integers(n_levels, size=12_000), random.normal(size=12_000)
     y = random.normal(size=n_levels)[level] + x + random.normal(size=len(x))
     table = {"x": x, "shop": [f"s{code}" for code in level]}
     options = {"solver": solver} if n_levels < 100 else {}
-    record = fit(client, table, y, alpha=2, standardize=False, **options)
+    record = fit(client, table, y, alpha=2, standardize=False, cv=cv, **options)
     design = np.c_[x, OneHotEncoder(sparse_output=False).fit_transform(level[:, None])]
     assert record["solver"]["name"] == solver
     assert predict(client, record, table) == approx(
         Ridge(2).fit(design, y).predict(design), abs=1e-6
     )
+
+
+@pytest.mark.parametrize("n_columns, intercept", [(2, True), (2, False), (14, True)])
+def test_many_levels_equal_one_hot_ridge_whether_or_not_their_pairs_are_few(
+    client, n_columns, intercept
+):
+    random = np.random.default_rng(1)
+    levels = random.integers(1800 // n_columns, size=(9000, n_columns))
+    x, w = random.normal(500, 2, 9000), random.uniform(0.5, 2, 9000)
+    y = np.sin(levels).sum(axis=1) + x + random.normal(size=len(x))
+    table = {"x": x} | {f"c{j}": [f"s{code}" for code in own] for j, own in enumerate(levels.T)}
+    options = {"alpha": 2, "fit_intercept": intercept}
+    record = fit(client, table, y, solver="cg", standardize=False, sample_weight=w, **options)
+    design = np.c_[x, OneHotEncoder(sparse_output=False).fit_transform(levels)]
+    expected = Ridge(**options).fit(design, y, w).predict(design)
+    assert predict(client, record, table) == approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("labels", [["no", "si"], ["a", "b", "c"]])

@@ -12,7 +12,7 @@ from app.tables.io.plain_csv import read_plain_csv
 from app.tables.io.simdjson_arrays import parse_with_arrays
 from app.tables.options import ReadOptions
 from app.tables.stores import FrameStore, TextStore
-from tests.tables.formats import as_csv, as_json, fit, from_csv, from_json, records
+from tests.tables.formats import as_csv, as_json, fit, from_csv, from_json, records, written
 
 USUAL = {
     "size": [1, 2.5, 40, 1e-7, -3],
@@ -141,10 +141,10 @@ def test_a_reply_of_floats(monkeypatch):
         {"=a": rng.normal(size=3) * 10.0**power, "b,c": np.array([0.0, -0.0, 10.0**power])}
         for power in range(-7, 19)
     ]
-    quick = list(map(writers.write_csv, tables))
+    quick = [written(writers.write_csv, table) for table in tables]
     assert sum(writers._few_floats([*table.values()]) is not None for table in tables) > 15
     monkeypatch.setattr(writers, "_FEW_VALUES", 0)
-    assert quick == list(map(writers.write_csv, tables))
+    assert quick == [written(writers.write_csv, table) for table in tables]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from app.learning.data.features import Features
 from app.learning.data.rows import Rows, Source
 from app.learning.data.split_keys import even_keys, mix, scramble
 from app.learning.data.statistics import ColumnStatistics
-from app.learning.data.sweep import block_rows
+from app.system.sweep import block_rows
 
 COARSE_VALUES = 32  # a feature with more distinct values than this is taken to be continuous
 

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from app.errors import Invalid
-from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import Combine, add, slices, sweep
+from app.system import progress
+from app.system.sweep import Combine, add, slices, sweep
 
 WHOLE = 1 << 62  # as the size of a sweep's blocks: each partition in one piece
 

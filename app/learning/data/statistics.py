@@ -6,7 +6,7 @@ import numpy as np
 
 from app.learning.arrays import ROUNDING, Array, require_finite
 from app.learning.data.rows import Rows, Source
-from app.learning.data.sweep import block_rows
+from app.system.sweep import block_rows
 
 
 @dataclass(frozen=True)

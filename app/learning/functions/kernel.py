@@ -9,11 +9,11 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import add, block_rows, each, slices
 from app.learning.functions.base import Function, by_target
 from app.learning.input_maps.base import InputMap
 from app.learning.kernels.base import Kernel
 from app.learning.kernels.stationary import Stationary
+from app.system.sweep import add, block_rows, each, slices
 
 TILE = 312  # a side of a block of kernel values: it stays in L2, yet pays for taking the GIL
 ITSELF = 1 - 1e-5  # a training row is at least so like its own centre, after rounding

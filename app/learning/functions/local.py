@@ -9,12 +9,12 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import each, slices
 from app.learning.functions.base import Function, by_target
 from app.learning.functions.kernel import TILE, KernelFunction, exported_terms
 from app.learning.functions.leaf_tree import OVERLAP, LeafTree
 from app.learning.input_maps.base import InputMap
 from app.learning.kernels.base import Kernel
+from app.system.sweep import each, slices
 
 BLOCK_VALUES = 1 << 21  # large, so that each leaf meets many rows at once
 READY_VALUES = 1 << 22  # of centres that are kept prepared for single rows

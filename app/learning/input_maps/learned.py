@@ -7,8 +7,8 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import block_rows, each, slices
 from app.learning.input_maps.base import InputMap
+from app.system.sweep import block_rows, each, slices
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from app.learning.arrays import Array
-from app.learning.data.sweep import block_rows, slices
+from app.learning.arrays import Array, norm
+from app.system.sweep import block_rows, slices
 
 _DECILES, _DISTINCT_SHARES = np.arange(1, 10) / 10, np.array([0.2, 0.5, 0.8])
 N_BINS = len(_DECILES) + len(_DISTINCT_SHARES) + 1
@@ -34,9 +34,7 @@ class Mass:
 
     @classmethod
     def of(cls, w: Array) -> Self:
-        largest = float(w.max(initial=0))
-        shares = w if largest in (0, 1) else w / largest
-        return cls(float(w.sum()), largest * math.sqrt(shares @ shares))
+        return cls(float(w.sum()), norm(w))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.total + other.total, math.hypot(self.norm, other.norm))
@@ -198,9 +196,14 @@ def _rank(n: Array, shares: Array) -> Array:
 def _weight_below(reading: Reading, cuts: Array) -> Array:
     """For each of several sets of cuts."""
     edges = np.pad(cuts, [(0, 0), (0, 0), (0, 1)], constant_values=np.inf)
-    below = np.zeros(edges.shape)
-    for rows in slices(len(reading.w), block_rows(edges.size, at_least=1)):
-        below += np.tensordot(reading.w[rows], reading.values[rows, None, :, None] <= edges, 1)
+    columns, below = np.ascontiguousarray(reading.values.T), np.empty(edges.shape)
+    for some in slices(len(columns), block_rows(len(reading.w), at_least=1)):
+        for own, out in zip(edges[:, some], below[:, some], strict=True):
+            # Each value counts the edges that it does not pass, and an empty cell counts none.
+            counts = (columns[some, None] <= own[..., None]).view(np.uint8).sum(1, np.uint8)
+            bins = counts + (N_BINS + 1) * np.arange(len(own))[:, None]
+            weights = np.bincount(bins.ravel(), np.tile(reading.w, len(own)), own.size + len(own))
+            out[:] = weights.reshape(len(own), -1)[:, :0:-1].cumsum(axis=1)
     return below
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import block_rows, each, slices
+from app.system.sweep import block_rows, each, slices
 
 Predict = Callable[[Features], Array]
 # Of a slice of the mixtures: the row of X, the row of the background, and the columns taken from X.
@@ -86,10 +86,12 @@ class TermMixer(Mixer):
     def terms(self, X: Features) -> Array:
         """(n, columns, outputs)"""
         split = X.dense.shape[1]
-        terms: Array = X.shifted(self.origin).dense @ self._by_column[0]
+        terms: Array = self._by_column[0].T @ X.shifted(self.origin).dense.T
         if split < len(self.column_of):
-            terms += (X.sparse @ self._by_column[1]).toarray()
-        return terms.reshape(len(X), self.n_columns, len(self.level))
+            entries = (X.sparse @ self._by_column[1]).tocoo()
+            terms[entries.col, entries.row] += entries.data
+        # Each column's terms lie together, as a table reply wants them.
+        return terms.reshape(self.n_columns, len(self.level), len(X)).transpose(2, 0, 1)
 
     @cached_property
     def background_terms(self) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import block_rows, each, slices
 from app.learning.functions.base import DecisionFunction, Function
+from app.system.sweep import block_rows, each, slices
 
 MAX_COVARIANCE_WIDTH = 200
 COVARIANCE_ROWS = 2000

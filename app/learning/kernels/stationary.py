@@ -14,6 +14,8 @@ from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, Kernel, exp2_neg, li
 # From a symmetric M, which it may overwrite, to Σ(M∘K)'s gradients in Z and in the kernel's shape.
 Pullback = Callable[[Array], tuple[Array, Array]]
 
+FEW_ROWS, MANY_FEATURES = 12, 48
+
 
 @dataclass(frozen=True)
 class Stationary(Kernel):
@@ -134,7 +136,7 @@ class Rbf(Radial):
         farthest = 2 * (left[:, -2].max() - right[:, -1].min())
         if farthest > MAX_EXPONENT[left.itemsize]:
             return super().pair(left, right)
-        exponent: Array = left @ right.T
+        exponent = _products(left, right)
         np.exp2(exponent, out=exponent)
         return exponent
 
@@ -154,9 +156,19 @@ def shares_of(logits: Array) -> Array:
     return shares
 
 
+def _products(left: Array, right: Array) -> Array:
+    """left·rightᵀ. A few rows spend their time reading `right`, and lack most levels in it."""
+    if len(left) <= FEW_ROWS and left.shape[1] >= MANY_FEATURES:
+        used = left.any(axis=0).nonzero()[0]
+        if 2 * len(used) < left.shape[1]:
+            left, right = left[:, used], right.T[used].T
+    products: Array = left @ right.T
+    return products
+
+
 def _squared_distances(left: Array, right: Array) -> Array:
     """‖x‖² − 2x·z + ‖z‖² cancels for near pairs, so those are worked out from differences."""
-    squared: Array = -left @ right.T
+    squared = _products(-left, right)
     doubtful = left[:, -2:-1] * (1e-7 if left.itemsize == 8 else 1e-5)
     if squared.min() <= doubtful.max():
         i, j = np.divmod(np.flatnonzero(squared <= doubtful), len(right))

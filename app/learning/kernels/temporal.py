@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.data.sweep import slices
 from app.learning.kernels.stationary import Pullback, Stationary
+from app.system.sweep import slices
 
 CACHED_VALUES = 1 << 16  # of terms, worked out at once
 LEAST_EXPONENT = -60.0  # keeps a term from turning subnormal, in float32 too

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array, require_finite
+from app.system import progress
 
 # Takes some columns of vectors, and their positions among the right-hand sides.
 Operator = Callable[[Array, Array], Array]

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array, require_finite
-from app.learning.data.sweep import slices
+from app.system import progress
+from app.system.sweep import slices
 
 
 class PanelCholesky:

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, cholesky, solve_triangular
 
 from app.learning.arrays import Array, require_finite
-from app.learning.data.sweep import slices, sweep
 from app.learning.functions.kernel import kernel_matrix
 from app.learning.kernels.base import Kernel
 from app.learning.linalg.cholesky import shifted_until_definite
+from app.system.sweep import slices, sweep
 
 GROUP_SHARE, LARGEST_GROUP_SHARE = 0.2, 0.4  # of the number of neighbours
 

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array
-from app.learning.data.sweep import block_rows, slices, sweep
 from app.learning.links.classification import Softmax, by_class_of, class_of
 from app.learning.losses import log_softmax
+from app.system import progress
+from app.system.sweep import block_rows, slices, sweep
 
 ROWS_PER_WEIGHT = 30  # with fewer, a calibration would flatter the rows that it was fitted on
 MAX_TEMPERATURE_SD = 100.0  # of its prior: only scores that are all but constant feel it

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from app.learning import progress
-from app.learning.arrays import Array
+from app.learning.arrays import Array, norm
 from app.learning.data.rows import Rows, Source
 from app.learning.data.statistics import middle
 from app.learning.links.classification import Classifier
@@ -19,6 +18,7 @@ from app.learning.metrics import Scorer, Sums, log_losses, summed
 from app.learning.selection.candidate import Candidate
 from app.learning.selection.splits import CrossValidation
 from app.learning.selection.trial import SHARDS, Tally, Trial, run_trial
+from app.system import progress
 
 # How many scored rows are kept whole, and how many values they may hold. A few serve intervals
 # and diagnostics. A link is calibrated on them too, and then they are all that is scored.
@@ -127,7 +127,7 @@ def standard_error(rows: Rows, losses: Array, n_scored: int) -> float | None:
     deviations = np.bincount(cluster, w * (losses - w @ losses))
     if (count := len(deviations)) < 2:
         return None
-    return float(np.hypot.reduce(deviations) * np.sqrt(count / (count - 1) * len(rows) / n_scored))
+    return norm(deviations) * float(np.sqrt(count / (count - 1) * len(rows) / n_scored))
 
 
 def kept_rows(width: int, n_targets: int, is_summed: bool) -> int:

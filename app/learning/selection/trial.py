@@ -11,10 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.data.rows import KeyRange, Rows, Source
-from app.learning.data.sweep import each, slices
 from app.learning.links.base import Link
 from app.learning.links.classification import Classifier
 from app.learning.links.regression import BoxCox
@@ -22,6 +20,8 @@ from app.learning.metrics import Scorer, Sums, moments, summed
 from app.learning.selection.candidate import Candidate
 from app.learning.selection.splits import CrossValidation
 from app.learning.solvers.base import RowScores, Solver
+from app.system import progress
+from app.system.sweep import each, slices
 
 SHARDS = 10
 MAX_EXTENSIONS = 4  # of a grid whose best alpha lies at its end

@@ -10,11 +10,11 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.rows import Rows, Source
-from app.learning.data.sweep import block_rows
 from app.learning.functions.base import DecisionFunction, Function
 from app.learning.input_maps.base import InputMap
 from app.learning.losses import Loss
 from app.learning.solvers.alphas import grid_around
+from app.system.sweep import block_rows
 
 SolverName = Literal["direct", "cg", "nystrom", "local", "gd", "sgd"]
 

@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from app.learning.arrays import Array, require_finite
-from app.learning.data.sweep import block_rows
 from app.learning.functions.base import Function
 from app.learning.solvers.alphas import (
     spectral_grid,
@@ -23,6 +22,7 @@ from app.learning.solvers.base import (
     Solver,
 )
 from app.learning.solvers.path import MAX_PATH_VALUES, along_path
+from app.system.sweep import block_rows
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.data.rows import Rows, Source
-from app.learning.data.sweep import block_rows
 from app.learning.functions.base import DecisionFunction, Function
 from app.learning.functions.linear import LinearFunction
 from app.learning.losses import Loss, Squared
@@ -33,6 +31,8 @@ from app.learning.solvers.newton_steps import (
     with_scores,
     working_rows,
 )
+from app.system import progress
+from app.system.sweep import block_rows
 
 MAX_STEPS = 200
 PROBED_ROWS = 2000  # on which the size of a step is measured

@@ -8,9 +8,9 @@ import numpy as np
 
 from app.learning.arrays import Array
 from app.learning.data.features import Features
-from app.learning.data.sweep import block_rows
 from app.learning.functions.base import Function
 from app.learning.input_maps.base import InputMap
+from app.system.sweep import block_rows
 
 MAX_PATH_VALUES = 1 << 20  # in one array that has an axis for the alphas
 

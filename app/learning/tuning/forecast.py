@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.data.sweep import blas_on_one_thread
 from app.learning.data.timeline import Timeline
 from app.learning.input_maps.learned import LearnedMap
 from app.learning.kernels.stationary import Stationary
@@ -17,6 +16,7 @@ from app.learning.tuning.map_families import LearnedFamily, Pullback
 from app.learning.tuning.time_terms import OWN_DEVIATION, kernel_of, terms_for
 from app.learning.tuning.tune import TunedMap, likelihood_for, search
 from app.learning.tuning.variational import Posterior, Prior, Values
+from app.system.sweep import blas_on_one_thread
 
 WHOLE_ROWS = 512  # as many as a search's largest block
 MAX_EVALUATIONS = 80

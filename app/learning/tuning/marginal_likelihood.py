@@ -12,12 +12,12 @@ from functools import partial
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array
-from app.learning.data.sweep import blas_on_one_thread, sweep
 from app.learning.tuning.block_likelihood import Block, BlockLikelihood
 from app.learning.tuning.map_families import MapFamily
 from app.learning.tuning.variational import Adam, Posterior, Values
+from app.system import progress
+from app.system.sweep import blas_on_one_thread, sweep
 
 # The effort rises with the rows, as the final solve's does, between these sizes of table.
 TABLE_ROWS = 3000, 12_000

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.input_maps.learned import LearnedMap
 from app.learning.kernels.matern import MaternBlend
@@ -20,6 +19,7 @@ from app.learning.tuning.label_likelihood import LabelLikelihood
 from app.learning.tuning.map_families import LearnedFamily, MapFamily, ScaleFamily
 from app.learning.tuning.marginal_likelihood import likeliest, maximise
 from app.learning.tuning.variational import Values
+from app.system import progress
 
 BLEND = MaternBlend(1.0, np.array([0.05, 0.35, 0.3, 0.3]))  # a search starts from mostly smooth
 WEIGHTS = np.array([0.8, 0.2])  # and from these shares of a broad term and a fine one

@@ -45,7 +45,8 @@ class BlockStatistics:
         means, filled, counts = np.zeros(width), np.full(width, total), np.full(width, float(n))
         if not with_means:
             return cls(means, filled, counts, n, total, tails, sample)
-        weights = np.ones(n) if weights is None else weights
+        shares = np.full(n, 1 / max(n, 1)) if weights is None else weights / total
+        weights = np.broadcast_to(1.0, n) if weights is None else weights
         suspects: dict[tuple[int, float], Floats] = {}
         if find_sentinels and (positions := _with_suspects(tails, sample)):
             block, has_empty = block if has_empty else block.copy("K"), True
@@ -66,7 +67,7 @@ class BlockStatistics:
             block[empty] = 0.0
         # Shares rather than weights, so that the sum cannot overflow.
         # One column at a time, so that its rounding does not depend on its neighbours.
-        means = _ratio(np.vecdot(block.T, _ratio(weights, total)), _ratio(filled, total))
+        means = _ratio(np.vecdot(block.T, shares), _ratio(filled, total))
         return cls(means, filled, counts, n, total, tails, sample, suspects)
 
     def __add__(self, other: BlockStatistics) -> BlockStatistics:

@@ -1,12 +1,12 @@
 """How some columns of numbers were spread in training, and what lies well outside that."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from app.system.sweep import slices, sweep
 from app.tables.encoding.findings import Mask
 from app.tables.parsing.cells import Floats
 
@@ -14,7 +14,7 @@ LEVELS = np.linspace(0, 1, 11)
 _MARGIN = 0.25  # of the range: a value further past its end is well outside
 _TAIL = 9  # values kept at each end, so that a few typing errors do not widen the range
 _SLAB_VALUES = 2**14  # fit in a core's cache
-_SHARED_VALUES = 2**21  # pay for a second thread
+_SLABS_A_TURN = 32  # are still in the shared cache when they are read for the other end
 _SAMPLED_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 100_000, 16, 4_096
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -153,12 +153,11 @@ def _fold(block: Floats) -> tuple[Floats, Floats]:
         return block, block
     n_whole = len(block) // step * step
     slabs, rest = block[:n_whole].reshape(n_whole // step, step, block.shape[1]), block[n_whole:]
-    if block.size < _SHARED_VALUES:
-        least, greatest = np.fmin.reduce(slabs), np.fmax.reduce(slabs)
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            other = pool.submit(np.fmax.reduce, slabs)
-            least, greatest = np.fmin.reduce(slabs), other.result()
+    least, greatest = sweep(
+        lambda turn: (np.fmin.reduce(slabs[turn]), np.fmax.reduce(slabs[turn])),
+        slices(len(slabs), _SLABS_A_TURN),
+        lambda ours, theirs: (np.fmin(ours[0], theirs[0]), np.fmax(ours[1], theirs[1])),
+    )
     np.fmin(least[: len(rest)], rest, out=least[: len(rest)])
     np.fmax(greatest[: len(rest)], rest, out=greatest[: len(rest)])
     return least, greatest

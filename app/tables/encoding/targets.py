@@ -138,10 +138,8 @@ class Targets:
         by_table_name = {found[name]: reader for name, reader in readers.items()}
         Y, has_empty = table.number_block(list(found.values()), by_table_name)
         bits = None
-        if is_open:
-            others = Y[(Y != 0) & (Y != 1) & (Y == Y)]
-            if np.isin(others[:1], SUSPECTS).all() and np.isin(others, SUSPECTS).all():
-                bits = frozenset(np.unique(Y[Y == Y]).tolist())
+        if is_open and _may_be_bits(Y[:64]) and _may_be_bits(Y):  # Most targets fail at once.
+            bits = frozenset(np.unique(Y[Y == Y]).tolist())
         numeric = table.store.numeric_names
         spellings = {
             name: readers.get(name, PLAIN).spellings(table.column(its))
@@ -172,6 +170,10 @@ class Targets:
                 "Send one for each."
             )
         return dict(zip(self.names, table.names, strict=True))
+
+
+def _may_be_bits(Y: Floats) -> bool:
+    return bool(np.isin(Y[(Y != 0) & (Y != 1) & (Y == Y)], SUSPECTS).all())
 
 
 def _has_digit(cell: object) -> bool:

@@ -1,9 +1,9 @@
-"""Replies as tables. Both writers can be called chunk by chunk, and their bytes joined."""
+"""Replies as tables. Both writers can be called chunk by chunk, on the same output."""
 
 import io
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import orjson
@@ -22,23 +22,25 @@ END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def write_csv(
+    output: IO[bytes],
     columns: Mapping[str, Any],
     source: Table | None = None,
     keep: Sequence[str] = (),
     *,
     first: bool = True,
-) -> bytes:
+) -> None:
     """The `keep` columns of `source`, then `columns`. Only the first chunk has the header."""
     if not keep and (rows := _few_floats([*columns.values()])):
-        return _recalled_header(tuple(columns)) + rows if first else rows
+        output.write(_recalled_header(tuple(columns)) + rows if first else rows)
+        return
     import polars as pl
 
-    cells, output = _gather(columns, source, keep), io.BytesIO()
+    cells = _gather(columns, source, keep)
     if first:
         output.write(_header([each.name for each in cells]))
     safe = [_defused(each) if each.dtype == pl.String else each for each in cells]
+    output.flush()  # Polars writes to a file's descriptor.
     pl.DataFrame(safe).write_csv(output, include_header=False)
-    return output.getvalue()
 
 
 def _few_floats(columns: list[Any]) -> bytes | None:
@@ -66,6 +68,7 @@ _recalled_header = lru_cache(maxsize=64)(_header)
 
 
 def write_arrow(
+    output: IO[bytes],
     columns: Mapping[str, Any],
     source: Table | None = None,
     keep: Sequence[str] = (),
@@ -73,18 +76,20 @@ def write_arrow(
     first: bool = True,
     last: bool = True,
     file: bool = False,
-) -> bytes:
+) -> None:
     """The same as an Arrow stream, or with `file` as an Arrow file, which is always whole."""
     import polars as pl
 
     frame = pl.DataFrame(_gather(columns, source, keep, in_chunks=not (first and last)))
-    output = io.BytesIO()
     write = frame.write_ipc if file else frame.write_ipc_stream
-    write(output, compat_level=pl.CompatLevel.oldest())
-    data = output.getvalue()
-    if not first:  # a stream starts with a marker, the length of its schema, and the schema
-        data = data[8 + int.from_bytes(data[4:8], "little") :]
-    return data if last else data.removesuffix(END_OF_STREAM)
+    if first and last:
+        write(output, compat_level=pl.CompatLevel.oldest())
+        return
+    write(chunk := io.BytesIO(), compat_level=pl.CompatLevel.oldest())
+    data = chunk.getbuffer()
+    # A stream starts with a marker, the length of its schema, and the schema.
+    start = 0 if first else 8 + int.from_bytes(data[4:8], "little")
+    output.write(data[start : None if last else -len(END_OF_STREAM)])
 
 
 def _gather(

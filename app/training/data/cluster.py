@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from app.errors import Unavailable
-from app.learning import progress
 from app.learning.data.rows import Executor
-from app.learning.data.sweep import Combine
+from app.system import progress
+from app.system.sweep import Combine
 
 CONNECT_SECONDS = 5
 WAIT_FOR_WORKERS_SECONDS = 30

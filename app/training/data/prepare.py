@@ -8,14 +8,14 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from app.errors import Invalid
-from app.learning import progress
 from app.learning.data.duplicates import Assignment, assign_by_content, hash_by_content
 from app.learning.data.features import Features
 from app.learning.data.rows import Executor, KeyRange, Rows, Source, Stream, run_here
 from app.learning.data.split_keys import Units, scramble
-from app.learning.data.sweep import add
 from app.learning.losses import LOSSES
+from app.system import progress
 from app.system.monitor import Monitor
+from app.system.sweep import add
 from app.tables.encoding.encoder import Encoder, EncoderStatistics, Schema, infer_schema, survey
 from app.tables.encoding.targets import Targets
 from app.tables.io.notices import merge_notices
@@ -31,7 +31,6 @@ from app.training.data.roles import (
     require_rows,
     series_notice,
     unlabelled_notices,
-    weighted,
 )
 from app.training.data.survey import Ordering, Overview
 from app.training.data.training_data import TrainingData
@@ -174,7 +173,7 @@ def _end_together(groups: Units | None) -> bool:
 
 
 def _targets(data: Dataset, roles: ColumnRoles, options: FitOptions) -> Targets:
-    fit = partial(Targets.fit, labels_of(weighted(data, roles.weight)[0]), roles.targets)
+    fit = partial(Targets.fit, labels_of(data, roles.weight), roles.targets)
     if options.loss == "logistic" and options.task is None and not (found := fit(None)).classes:
         numbers = LabelledRows.of(data, roles.weight, found)
         numbers.refuse(numbers.Y % 1 != 0, "`loss` logistic needs classes or whole numbers")
@@ -193,7 +192,7 @@ def _labelled(
     """With `refit`, under the classes that these rows themselves hold."""
     data = read()
     if refit:
-        targets = targets.refit(labels_of(weighted(data, roles.weight)[0]))
+        targets = targets.refit(labels_of(data, roles.weight))
     rows = LabelledRows.of(data, roles.weight, targets)
     loss = options.loss or "squared"
     rows.require_domain(loss, LOSSES[loss].least_target, options.target_transform)

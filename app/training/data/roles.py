@@ -68,7 +68,9 @@ class LabelledRows:
     @classmethod
     def of(cls, data: Dataset, weight: str | None, targets: Targets) -> LabelledRows:
         n_sent, notices = data.X.n_rows, data.X.notices
-        data, w, index = weighted(data, weight)
+        given = data.weights_from(weight)
+        index = np.arange(n_sent) if given is None else np.flatnonzero(given)
+        data, w = _weighted(data, given), np.ones(n_sent) if given is None else given[index]
         table, Y = data.X, targets.encode(labels_of(data))
         unlabelled = np.isnan(Y).any(axis=1)
         if n_unlabelled := int(np.count_nonzero(unlabelled)):
@@ -112,19 +114,17 @@ def series_notice(groups: str) -> Notice:
     )
 
 
-def labels_of(data: Dataset) -> Table:
+def labels_of(data: Dataset, weight: str | None = None) -> Table:
+    """The table with the targets, of the rows that have some weight."""
+    data = _weighted(data, data.weights_from(weight))
     return data.X if data.y is None else data.y
 
 
-def weighted(data: Dataset, column: str | None) -> tuple[Dataset, Array, Array]:
-    """The rows of weight above 0, their weights, and their positions."""
-    w = data.weights_from(column)
-    if w is None:
-        return data, np.ones(data.X.n_rows), np.arange(data.X.n_rows)
+def _weighted(data: Dataset, w: Array | None) -> Dataset:
+    if w is None or w.all():
+        return Dataset(data.X, data.y)
     kept = np.flatnonzero(w)
-    if len(kept) < len(w):
-        data, w = Dataset(data.X.take(kept), data.y and data.y.take(kept)), w[kept]
-    return data, w, kept
+    return Dataset(data.X.take(kept), data.y and data.y.take(kept))
 
 
 def require_rows(n_labelled: int) -> None:

@@ -72,6 +72,10 @@ class Overview:
             Fingerprint.of(schema, rows.table, rows.targets, rows.Y, rows.w),
         )
 
+    @property
+    def target_mean(self) -> Array:
+        return self.target_sum / self.weight
+
     def __add__(self, other: Overview) -> Overview:
         return Overview(
             self.columns + other.columns,

@@ -10,8 +10,8 @@ from app.errors import Invalid, Notice
 from app.learning.arrays import Array
 from app.learning.data.rows import Source
 from app.learning.data.statistics import ColumnStatistics
-from app.learning.data.sweep import block_rows
 from app.learning.data.timeline import Timeline
+from app.system.sweep import block_rows
 from app.tables.encoding.encoder import Encoder
 from app.tables.encoding.targets import Targets
 from app.tables.parsing.dates import DAY

@@ -29,7 +29,7 @@ class Forecast(LearnedKernel):
 
     def candidates(self, data: TrainingData) -> list[Candidate]:
         (candidate,) = super().candidates(data)
-        mean = float(abs(data.overview.target_sum).min()) / data.overview.weight
+        mean = float(abs(data.overview.target_mean).min())
         powers = [
             variant
             for variant in candidate.variants

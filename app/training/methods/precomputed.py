@@ -5,12 +5,12 @@ import numpy as np
 from app.errors import Invalid
 from app.learning.arrays import Array, Precision
 from app.learning.data.rows import Rows
-from app.learning.data.sweep import slices
 from app.learning.input_maps.base import InputMap
 from app.learning.kernels.nonstationary import Precomputed
 from app.learning.linalg.cholesky import PanelCholesky
 from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import Shape
+from app.system.sweep import slices
 from app.training.data.training_data import TrainingData
 from app.training.methods.kernel import KernelMethod
 from app.training.methods.kernel_solvers import Traits

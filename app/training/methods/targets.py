@@ -59,7 +59,7 @@ def power_shift(data: TrainingData) -> Array | None:
     seen = data.overview
     if not data.never_negative.all():
         return None
-    mean = seen.target_sum / seen.weight
+    mean = seen.target_mean
     return np.where(seen.least_target > 0, 0, np.where(mean > 0, ZERO_SHIFT * mean, 1))
 
 

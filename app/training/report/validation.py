@@ -24,7 +24,7 @@ def baseline_risk(fitted: Fitted, sums: Sums) -> float:
     if loss.name == "squared":
         return float(sums.variance.mean())
     rows = fitted.data.rows.without_features()
-    weight, total = rows.sweep(partial(_constant_loss, loss, _constant(loss, rows)), WHOLE)
+    weight, total = rows.sweep(partial(_constant_loss, loss, _training_constant(fitted)), WHOLE)
     return float(total / weight)
 
 
@@ -70,7 +70,7 @@ def baseline_guesses(fitted: Fitted, search: SearchResult, baseline: str) -> Arr
         return _repeating_the_past(fitted, search)[baseline][1]
     if search.cv.method == "forward":
         return _step_by_step(fitted, search, lambda known, _: _constant(loss, known))
-    return np.broadcast_to(_constant(loss, fitted.data.rows.without_features()), rows.Y.shape)
+    return np.broadcast_to(_training_constant(fitted), rows.Y.shape)
 
 
 def candidates_of(search: SearchResult) -> list[CandidateReport] | None:
@@ -151,6 +151,14 @@ def _step_by_step(
             known = known if len(known) else fitted.data.rows.select(split.train).collect()
             guesses[later] = guess(known, search.rows[later])
     return guesses
+
+
+def _training_constant(fitted: Fitted) -> Array:
+    """A stream is slow to read again, and the survey has the mean of all its rows."""
+    data, loss = fitted.data, fitted.scorer.loss
+    if loss.name == "squared" and data.test is None and data.targets.classes is None:
+        return data.overview.target_mean
+    return _constant(loss, data.rows.without_features())
 
 
 def _constant(loss: Loss, rows: Source) -> Array:

@@ -10,9 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array, Precision, require_finite
-from app.learning.data.sweep import slices, sweep
 from app.learning.functions.kernel import TILE, KernelFunction, kernel_matrix
 from app.learning.linalg.cg import Operator, conjugate_gradients
 from app.learning.linalg.cholesky import PanelCholesky, shifted_until_definite
@@ -30,6 +28,8 @@ from app.learning.solvers.base import (
     Solver,
 )
 from app.learning.solvers.kernel.problem import TYPICAL_NOISE, KernelProblem, bytes_per_row
+from app.system import progress
+from app.system.sweep import slices, sweep
 
 SINGLE_PRECISION_ALPHA = 2e-8  # of the trace: above it, float32 rounding is small beside alpha
 LEAST_ALPHA = 1e-14  # of the trace: below it, float64 rounding would decide the solution

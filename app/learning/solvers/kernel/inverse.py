@@ -12,13 +12,13 @@ import numpy as np
 
 from app.learning.arrays import Array, Precision, require_finite
 from app.learning.data.features import Features
-from app.learning.data.sweep import block_rows, each, slices
 from app.learning.functions.kernel import KernelFunction
 from app.learning.linalg.cholesky import shifted_until_definite
 from app.learning.linalg.triangular import fits_single_precision, inverse_cholesky
 from app.learning.solvers.alphas import per_output
 from app.learning.solvers.base import RowScores, Settings, Shape, Solution, Solver
 from app.learning.solvers.kernel.problem import TYPICAL_NOISE, KernelProblem, bytes_per_row
+from app.system.sweep import block_rows, each, slices
 
 GRID = 2.0**-30  # rows of z that agree to this are one centre
 LEAST_NOISE = 1e-13  # stands in for alpha 0, at which leave-one-out is a limit

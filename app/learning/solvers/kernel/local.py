@@ -12,7 +12,6 @@ import numpy as np
 from app.learning.arrays import Array, require_finite
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
-from app.learning.data.sweep import add, each, slices
 from app.learning.functions.kernel import KernelFunction
 from app.learning.functions.leaf_tree import OVERLAP, LeafTree, sample_size
 from app.learning.functions.local import LocalFunction
@@ -23,6 +22,7 @@ from app.learning.solvers.kernel.inverse import KernelInverse
 from app.learning.solvers.kernel.problem import TYPICAL_NOISE, KernelProblem
 from app.learning.solvers.newton import make_solver
 from app.system.cores import available_cores
+from app.system.sweep import add, each, slices
 
 LEAVES_PER_CORE = 8  # in one task: enough to even out their sizes
 MAPPED_ROWS = 1 << 14  # at a time

@@ -9,10 +9,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array, require_finite
 from app.learning.data.rows import Rows
-from app.learning.data.sweep import block_rows, slices
 from app.learning.functions.kernel import KernelFunction, kernel_matrix
 from app.learning.linalg.cg import conjugate_gradients
 from app.learning.linalg.cholesky import PanelCholesky, shifted_until_definite
@@ -30,6 +28,8 @@ from app.learning.solvers.base import (
     Solver,
 )
 from app.learning.solvers.kernel.problem import TYPICAL_NOISE, KernelProblem, bytes_per_row
+from app.system import progress
+from app.system.sweep import block_rows, slices
 
 SAMPLED_ROWS_PER_CENTRE, MAX_SAMPLED_ROWS = 4, 200_000
 JITTER = 1e-15  # of the matrix's trace: a ridge on c that keeps near-equal centres apart

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.functions.base import DecisionFunction
 from app.learning.functions.linear import LinearFunction
@@ -24,6 +23,7 @@ from app.learning.solvers.base import (
 )
 from app.learning.solvers.linear.direct import DirectRidge
 from app.learning.solvers.linear.problem import LinearProblem, LinearSolver
+from app.system import progress
 
 MAX_STEPS = 100
 

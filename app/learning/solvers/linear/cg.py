@@ -3,7 +3,6 @@
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.data.sweep import block_rows, slices
 from app.learning.linalg.cg import conjugate_gradients
 from app.learning.solvers.alphas import (
     grid_around,
@@ -13,6 +12,7 @@ from app.learning.solvers.base import (
     Solution,
 )
 from app.learning.solvers.linear.problem import LinearSolver
+from app.system.sweep import block_rows, slices
 
 
 class RidgeCG(LinearSolver):

@@ -11,11 +11,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from app.errors import Invalid
-from app.learning import progress
 from app.learning.arrays import Array
 from app.learning.data.features import Features
 from app.learning.data.rows import KeyRange, Rows
-from app.learning.data.sweep import slices
 from app.learning.functions.base import DecisionFunction
 from app.learning.functions.linear import LinearFunction
 from app.learning.solvers.alphas import (
@@ -28,6 +26,8 @@ from app.learning.solvers.base import (
     SolverName,
 )
 from app.learning.solvers.linear.problem import LinearProblem, LinearSolver
+from app.system import progress
+from app.system.sweep import slices
 
 VALIDATION_SHARE = 0.15  # of the rows, held out to decide when to stop early
 MAX_TRACE = 1000

@@ -7,7 +7,6 @@ import numpy as np
 
 from app.learning.arrays import Array, Precision
 from app.learning.data.rows import Rows
-from app.learning.data.sweep import block_rows
 from app.learning.functions.linear import LinearFunction
 from app.learning.solvers.alphas import (
     per_output,
@@ -23,8 +22,10 @@ from app.learning.solvers.linear.problem import LinearSolver
 from app.learning.solvers.linear.qr import QRFactor
 from app.learning.solvers.linear.svd import SVD
 from app.learning.solvers.path import MAX_PATH_VALUES, RidgePath, along_path
+from app.system.sweep import block_rows
 
 WELL_CONDITIONED = 0.01  # the weakest column's own share, above which few digits are lost
+FIRM_PENALTY = 1e-6  # of the scatter's trace. It bounds the condition number, whatever the columns
 ALWAYS_REFINED = 2_000  # values of X times targets
 REFINED_IN_LONG_DOUBLE = 2_000_000
 SATURATED = 1e-9  # a leverage this close to 1 is 1
@@ -119,7 +120,8 @@ class DirectRidge(LinearSolver):
 
         factor, scale = self.factor, self.problem.scale
         benign = len(factor.R) == len(scale) and factor.min_pivot >= WELL_CONDITIONED
-        if alphas.size > 1 or not benign or "svd" in vars(self):
+        is_damped = alphas.min() > FIRM_PENALTY * np.square(factor.R / scale).sum()
+        if alphas.size > 1 or not (benign or is_damped) or "svd" in vars(self):
             return self.svd.coefficients(alphas)
         # One alpha does not pay for a decomposition.
         penalised = factor.R.T @ factor.R + np.diag(np.minimum(alphas.item() * scale**2, 1e300))

@@ -4,6 +4,7 @@ from abc import ABC
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from app.learning.arrays import Array, require_finite
 from app.learning.data.features import Features
 from app.learning.data.rows import Rows
 from app.learning.data.statistics import safe_origin
-from app.learning.data.sweep import BLOCK_VALUES, Combine, add, block_rows
 from app.learning.functions.linear import LinearFunction
 from app.learning.solvers.base import Problem, Settings, Shape, Solver
 from app.learning.solvers.path import MAX_PATH_VALUES
 from app.system.cores import available_cores
+from app.system.sweep import BLOCK_VALUES, Combine, add, block_rows
 
 WIDE = 1024  # above this many features, a p × p part is too large for each thread to hold one
+MAX_SPARSE_GRAM = 1_000_000  # entries
 KEPT_ROWS, KEPT_SCORES = 200_000, 2_000_000  # the most that validation keeps
 MAX_ALPHAS = 60  # of a spectrum's grid
 COEFFICIENT_COPIES = 4  # as solved, refitted for the learning curve, squared, and stored
@@ -114,8 +116,26 @@ class LinearProblem(Problem):
         if self.width <= WIDE:
             product: Array = self.moments.xx @ V
             return product
-        at_mean = self.diagonal_moments.x_offset @ V
+        moments = self.diagonal_moments
+        at_mean = moments.x_offset @ V
+        if self._sparse_gram:
+            centred: Array = self._sparse_gram[0] @ V
+            centred -= np.outer(moments.weight * moments.x_offset, at_mean)
+            return centred
         return self.sweep(lambda X, block: X.transposed_times((X @ V - at_mean) * block.w[:, None]))
+
+    @cached_property
+    def _sparse_gram(self) -> list[Any]:
+        """[Xᵀ W X] if it has few entries, as among levels. It spares each iteration a sweep."""
+        input_map, origin, size = self.input_map, self.origin, 2 * self.block_rows(1)
+
+        def gram(block: Rows) -> list[Any]:
+            X = input_map(block.X).shifted(origin).weighted(np.sqrt(block.w))
+            return [X.sparse_column_gram()] if _has_few_products(X) else []
+
+        if not _has_few_products(input_map(self.rows.preview.X)):
+            return []
+        return self.rows.sweep(gram, size, _added_while_sparse)
 
     def _moments(
         self,
@@ -140,6 +160,19 @@ class LinearProblem(Problem):
         yy = require_finite(yy - weight * y_offset**2)
         y_mean = y_origin + y_offset
         return Moments(weight, self.origin, x_offset, y_mean, require_finite(xx), xy, yy)
+
+
+def _has_few_products(X: Features) -> bool:
+    if X.sparse is None:
+        return False
+    by_row = np.diff(X.sparse.indptr).astype(float)
+    return bool(by_row @ by_row + 2 * X.dense.shape[1] * X.width <= MAX_SPARSE_GRAM)
+
+
+def _added_while_sparse(ours: list[Any], theirs: list[Any]) -> list[Any]:
+    if ours and theirs and (total := ours[0] + theirs[0]).nnz <= MAX_SPARSE_GRAM:
+        return [total]
+    return []
 
 
 class LinearSolver(Solver[LinearProblem], ABC):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from app.learning import progress
+from app.system import progress
 from app.system.cores import available_cores
 
 Combine = Callable[[Any, Any], Any]
