@@ -119,12 +119,12 @@ def test_every_solver_tunes_a_classifier(client, options):
     assert answer(client, record, X[600:], y=rings[600:])["metrics"]["error_rate"] < 0.06
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "matern"])
+@pytest.mark.parametrize("kernel", [{"kernel": "rbf"}, {"kernel": "matern", "nu": 1.5}])
 def test_a_few_rows_with_many_levels_get_the_answers_of_a_large_batch(client, kernel):
     random = np.random.default_rng(0)
     level, x = random.integers(70, size=400), random.normal(size=400)
     table = {"x": x, "shop": [f"s{code}" for code in level]}
-    record = fit(client, table, np.sin(level + x), kernel=kernel, gamma=0.3, alpha=0.1, cv="none")
+    record = fit(client, table, np.sin(level + x), gamma=0.3, alpha=0.1, cv="none", **kernel)
     together = predict(client, record, table)
     for n in (1, 5):
         few = {name: cells[:n] for name, cells in table.items()}

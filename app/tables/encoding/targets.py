@@ -10,6 +10,7 @@ from app.tables.column import Column
 from app.tables.encoding.block_statistics import BlockStatistics
 from app.tables.encoding.findings import Findings, Spellings, merged_spellings
 from app.tables.encoding.labels import class_positions, labels_in, sorted_classes
+from app.tables.encoding.profile import Sample
 from app.tables.encoding.sentinels import SUSPECTS, with_substitutes
 from app.tables.parsing.cells import Floats, Label, counted, quote, quote_list
 from app.tables.parsing.number_reader import PLAIN, NumberReader
@@ -147,6 +148,8 @@ class Targets:
             if its not in numeric
         }
         statistics = BlockStatistics.of(Y, has_empty, None, find_sentinels=self.missing is None)
+        # Targets have no profile, and they travel with each task of a cluster.
+        statistics = replace(statistics, sample=Sample.of(Y[:0], None))
         return _Numbers(readers, statistics, spellings, bits)
 
     def _deciding(self, seen: _Numbers | list[Label]) -> Targets:
