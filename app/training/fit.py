@@ -23,11 +23,11 @@ from app.training.data.prepare import prepare
 from app.training.data.training_data import TrainingData, by_target
 from app.training.methods.base import Method
 from app.training.methods.forecast import Forecast
+from app.training.methods.huber import with_tuned_loss
 from app.training.methods.learned_kernel import LearnedKernel
 from app.training.methods.precomputed import PrecomputedKernel
 from app.training.methods.ridge import Ridge
 from app.training.methods.scaled_kernel import ScaledKernel
-from app.training.methods.targets import with_tuned_loss
 from app.training.options import FitOptions
 from app.training.report.fitted import Fitted
 from app.training.report.record import assemble

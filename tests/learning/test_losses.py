@@ -111,6 +111,15 @@ def test_huber_ignores_wild_targets(client, method):
     assert np.abs(predict(client, record, X) - truth).mean() < 0.1
 
 
+def test_hubers_delta_follows_the_noise_among_many_features_too(client):
+    X, truth = linear_data(2500, 200, noise=0)
+    y = truth + np.random.default_rng(1).normal(size=len(truth))
+    y[::15] += 1000
+    record = fit(client, X, y, loss="huber")
+    assert 1.3 < record["params"]["huber_delta"] < 3
+    assert np.abs(predict(client, record, X) - truth).mean() < 0.4
+
+
 def test_approximate_leave_one_out_is_near_the_real_one(client):
     X, signal, _, random = table(80)
     y = 1 * (2 * signal + random.logistic(size=80) > 0)

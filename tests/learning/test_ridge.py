@@ -104,10 +104,8 @@ def test_categories_equal_one_hot_ridge(client, n_levels, solver, cv):
     )
 
 
-@pytest.mark.parametrize("n_columns, intercept", [(2, True), (2, False), (14, True)])
-def test_many_levels_equal_one_hot_ridge_whether_or_not_their_pairs_are_few(
-    client, n_columns, intercept
-):
+@pytest.mark.parametrize("n_columns, intercept", [(2, False), (14, True)])
+def test_many_weighted_levels_equal_one_hot_ridge(client, n_columns, intercept):
     random = np.random.default_rng(1)
     levels = random.integers(1800 // n_columns, size=(9000, n_columns))
     x, w = random.normal(500, 2, 9000), random.uniform(0.5, 2, 9000)

@@ -55,14 +55,6 @@ class Features:
         corner = (self.sparse.T @ self.sparse).toarray()
         return np.block([[self.dense.T @ self.dense, mixed.T], [mixed, corner]])
 
-    def sparse_column_gram(self) -> Any:
-        """Xᵀ X as a CSR array, for features that have a sparse part."""
-        from scipy.sparse import block_array
-
-        mixed = self.sparse.T @ self.dense
-        corner = self.sparse.T @ self.sparse
-        return block_array([[self.dense.T @ self.dense, mixed.T], [mixed, corner]], format="csr")
-
     def row_gram(self) -> Array:
         """X Xᵀ."""
         gram: Array = self.dense @ self.dense.T

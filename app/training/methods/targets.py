@@ -10,13 +10,11 @@ from app.learning.links.calibration import CalibratedSoftmax
 from app.learning.links.classification import Softmax
 from app.learning.links.regression import BoxCox, Exponential, Identity
 from app.learning.losses import LOSSES, Huber, Loss, Squared
-from app.learning.selection.candidate import Candidate, Variant
-from app.training.data.training_data import TrainingData, as_option, by_target
+from app.learning.selection.candidate import Variant
+from app.training.data.training_data import TrainingData, by_target
 
 ZERO_SHIFT = 0.1  # of the mean: added to a target that reaches 0, so that it has a logarithm
 POWERS_TRIED = (0.0, 0.25, 0.5, 0.75, 1.0)
-HUBER_EFFICIENCY = 1.345 / 0.6745  # δ over the median |residual|: 95% as efficient on normal noise
-HUBER_ROWS, HUBER_ROUNDS = 400, 3  # of the fits from which δ is found
 
 
 def loss_of(data: TrainingData, name: str | None = None) -> Loss:
@@ -61,35 +59,6 @@ def power_shift(data: TrainingData) -> Array | None:
         return None
     mean = seen.target_mean
     return np.where(seen.least_target > 0, 0, np.where(mean > 0, ZERO_SHIFT * mean, 1))
-
-
-def with_tuned_loss(candidate: Candidate, data: TrainingData) -> Candidate:
-    """Sets Huber's δ from the leave-one-out residuals of a sample, which grow robust in turns."""
-    if not isinstance(loss := candidate.problem.loss, Huber):
-        return candidate
-    if data.options.huber_delta is None:
-        rows = data.rows.sample(max(HUBER_ROWS, min(5 * data.encoder.n_features, 5 * HUBER_ROWS)))
-        residuals = rows.Y - np.median(rows.Y, axis=0)
-        least = 1e-9 * np.abs(residuals).max(axis=0) + 1e-150
-        for _ in range(HUBER_ROUNDS if len(rows) > 2 else 0):
-            trying = replace(candidate.problem, loss=Huber(_delta(residuals, least)))
-            solver = replace(candidate, problem=trying).solver(rows, candidate.spectral_type)
-            alphas = solver.alpha_grid()[::2, None]
-            scores = solver.leave_one_out(alphas).of_block(rows).reshape(len(rows), len(alphas), -1)
-            errors = rows.Y[:, None] - scores
-            best = np.nan_to_num(np.median(np.abs(errors), axis=0), nan=np.inf).argmin(axis=0)
-            residuals = np.take_along_axis(errors, best[None, None], axis=1)[:, 0]
-        loss = Huber(_delta(residuals, least))
-    params = candidate.params | {"huber_delta": as_option(loss.huber_delta, data.targets.names)}
-    return replace(candidate, problem=replace(candidate.problem, loss=loss), params=params)
-
-
-def _delta(residuals: Array, least: Array) -> Array:
-    """Where over half of the residuals are 0, as with many zero targets, their mean stands in."""
-    sizes = np.abs(residuals)
-    typical = np.maximum(np.median(sizes, axis=0), sizes.mean(axis=0) / 1000)
-    delta: Array = np.maximum(HUBER_EFFICIENCY * typical, least)
-    return delta
 
 
 def _power(data: TrainingData, loss: Loss, power: float, named: dict[str, object]) -> Variant:

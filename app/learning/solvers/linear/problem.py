@@ -4,7 +4,6 @@ from abc import ABC
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from app.system.cores import available_cores
 from app.system.sweep import BLOCK_VALUES, Combine, add, block_rows
 
 WIDE = 1024  # above this many features, a p × p part is too large for each thread to hold one
-MAX_SPARSE_GRAM = 1_000_000  # entries
+SPARSE_BLOCK_VALUES = 1 << 21
 KEPT_ROWS, KEPT_SCORES = 200_000, 2_000_000  # the most that validation keeps
 MAX_ALPHAS = 60  # of a spectrum's grid
 COEFFICIENT_COPIES = 4  # as solved, refitted for the learning curve, squared, and stored
@@ -100,10 +99,11 @@ class LinearProblem(Problem):
         outputs: int = 1,
         square_parts: bool = False,
         combine: Combine = add,
+        least_rows: int = 0,
     ) -> Part:
         """Calls `step(z(x) − origin, block)`. It makes `outputs` values a row, or p × p in all."""
         input_map, origin = self.input_map, self.origin
-        size = self.block_rows(outputs)
+        size = max(self.block_rows(outputs), least_rows)
         if square_parts:
             size = max(size, min(8 * self.width, 4096))
         threads = 1 if square_parts and self.width > WIDE else 0
@@ -116,26 +116,15 @@ class LinearProblem(Problem):
         if self.width <= WIDE:
             product: Array = self.moments.xx @ V
             return product
-        moments = self.diagonal_moments
-        at_mean = moments.x_offset @ V
-        if self._sparse_gram:
-            centred: Array = self._sparse_gram[0] @ V
-            centred -= np.outer(moments.weight * moments.x_offset, at_mean)
-            return centred
-        return self.sweep(lambda X, block: X.transposed_times((X @ V - at_mean) * block.w[:, None]))
-
-    @cached_property
-    def _sparse_gram(self) -> list[Any]:
-        """[Xᵀ W X] if it has few entries, as among levels. It spares each iteration a sweep."""
-        input_map, origin, size = self.input_map, self.origin, 2 * self.block_rows(1)
-
-        def gram(block: Rows) -> list[Any]:
-            X = input_map(block.X).shifted(origin).weighted(np.sqrt(block.w))
-            return [X.sparse_column_gram()] if _has_few_products(X) else []
-
-        if not _has_few_products(input_map(self.rows.preview.X)):
-            return []
-        return self.rows.sweep(gram, size, _added_while_sparse)
+        at_mean = self.diagonal_moments.x_offset @ V
+        X, least_rows = self.rows.preview.X, 0
+        if X.sparse is not None:  # Cutting a sparse matrix costs as much as multiplying by it.
+            held = self.input_map.dense_width(X) + X.sparse.nnz // len(X) + V.shape[1]
+            least_rows = SPARSE_BLOCK_VALUES // held
+        return self.sweep(
+            lambda X, block: X.transposed_times((X @ V - at_mean) * block.w[:, None]),
+            least_rows=least_rows,
+        )
 
     def _moments(
         self,
@@ -160,19 +149,6 @@ class LinearProblem(Problem):
         yy = require_finite(yy - weight * y_offset**2)
         y_mean = y_origin + y_offset
         return Moments(weight, self.origin, x_offset, y_mean, require_finite(xx), xy, yy)
-
-
-def _has_few_products(X: Features) -> bool:
-    if X.sparse is None:
-        return False
-    by_row = np.diff(X.sparse.indptr).astype(float)
-    return bool(by_row @ by_row + 2 * X.dense.shape[1] * X.width <= MAX_SPARSE_GRAM)
-
-
-def _added_while_sparse(ours: list[Any], theirs: list[Any]) -> list[Any]:
-    if ours and theirs and (total := ours[0] + theirs[0]).nnz <= MAX_SPARSE_GRAM:
-        return [total]
-    return []
 
 
 class LinearSolver(Solver[LinearProblem], ABC):
