@@ -101,10 +101,16 @@ class _Block:
     def log_loss(self, weights: Array, bias: Array) -> tuple[float, Array, Array]:
         """And its gradient in the weights and in the bias."""
         S = self.scores
-        log_p = log_softmax(_times(S.T, weights) + bias).T
-        slope = np.exp(log_p) * self.w - self.targets
+        logits = weights.T @ S if weights.ndim == 2 else S * weights[:, None]
+        logits += bias[:, None]
+        logits -= logits.max(axis=0)
+        gain = np.einsum("ij,ij->", self.targets, logits)
+        slope = np.exp(logits, out=logits)
+        total = slope.sum(axis=0)
+        slope *= self.w / total
+        slope -= self.targets
         by_weight = S @ slope.T if weights.ndim == 2 else np.vecdot(S, slope)
-        return -np.einsum("ij,ij->", self.targets, log_p), by_weight, slope.sum(axis=1)
+        return self.w @ np.log(total) - gain, by_weight, slope.sum(axis=1)
 
 
 def _doubt(classes: Array, w: Array, n_classes: int) -> Array:
@@ -146,23 +152,34 @@ def _bends(scores: Array, Y: Array, w: Array) -> Array:
 def _fit(
     blocks: list[_Block], start: Array, bias: Array, prior_sd: float, least: float | None = None
 ) -> tuple[Array, Array]:
-    """The weights, of the shape of `start` and with a normal prior about it, and the bias."""
+    """The weights, of the shape of `start` and with a normal prior about it, and the bias.
+
+    `least` bounds each weight's change from below.
+    """
     from scipy.optimize import minimize
 
     n = sum(len(block.w) for block in blocks)
+    axes = np.eye(len(start))
+    if start.ndim == 2:  # The classes' scores are nearly collinear, which slows the search tenfold.
+        scatter = sum(block.scores * block.w @ block.scores.T for block in blocks)
+        curvatures, axes = np.linalg.eigh(scatter / n)
+        axes /= np.sqrt(np.abs(curvatures) + len(bias) / (n * prior_sd**2))
+
+    def unpacked(point: Array) -> tuple[Array, Array]:
+        return start + axes @ point[: start.size].reshape(start.shape), point[start.size :]
 
     def objective(point: Array) -> tuple[float, Array]:
         progress.advance()
-        weights, bias = point[: start.size].reshape(start.shape), point[start.size :]
+        weights, bias = unpacked(point)
         step = partial(_Block.log_loss, weights=weights, bias=bias)
         value, by_weight, by_bias = sweep(step, blocks)
-        strays = (weights - start).ravel() / prior_sd
-        by_weight = by_weight.reshape(start.size, -1).sum(axis=1) + strays / prior_sd
-        return (value + strays @ strays / 2) / n, np.append(by_weight, by_bias) / n
+        strays = (weights - start) / prior_sd
+        by_weight = by_weight.reshape(*start.shape, -1).sum(axis=-1) + strays / prior_sd
+        return (value + np.vdot(strays, strays) / 2) / n, np.append(axes.T @ by_weight, by_bias) / n
 
     bounds = [(least, None)] * start.size + [(None, None)] * len(bias)
     limits = {"maxiter": 200, "ftol": 1e-11, "gtol": 1e-7}
-    point = minimize(
-        objective, np.append(start, bias), (), "L-BFGS-B", True, bounds=bounds, options=limits
-    ).x
-    return point[: start.size].reshape(start.shape), point[start.size :]
+    first = np.append(np.zeros(start.size), bias)
+    return unpacked(
+        minimize(objective, first, (), "L-BFGS-B", True, bounds=bounds, options=limits).x
+    )
