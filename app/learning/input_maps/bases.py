@@ -49,7 +49,7 @@ class Expansion(InputMap, ABC):
 
     def feature_names(self, inputs: list[str]) -> list[str]:
         chosen = self.columns.tolist()
-        others = [name for index, name in enumerate(inputs) if index not in chosen]
+        others = [inputs[index] for index in np.delete(np.arange(len(inputs)), chosen)]
         return self.term_names([inputs[index] for index in chosen]) + others
 
 
@@ -94,17 +94,19 @@ class Monomials(Expansion):
     def exported_coefficients(self, coefficients: Array, intercept: Array) -> tuple[Array, Array]:
         """Multiplies out each power of (x − origin)/unit, one column at a time."""
         polynomial = {(): intercept, **dict(zip(self._products, coefficients, strict=False))}
+        terms_with = defaultdict(list)
+        for term in self._products:
+            for j in set(term):
+                terms_with[j].append(term)
         for j in np.flatnonzero((self.origin != 0) | (self.unit != 1)).tolist():
-            expanded: dict[tuple[int, ...], Array] = defaultdict(lambda: np.zeros_like(intercept))
-            for term, value in polynomial.items():
-                k = term.count(j)
-                at = term.index(j) if k else 0
-                for dropped in range(k + 1):
-                    factor = (
-                        math.comb(k, dropped) * (-self.origin[j]) ** dropped / self.unit[j] ** k
-                    )
-                    expanded[term[:at] + term[at + dropped :]] += factor * value
-            polynomial = expanded
+            # Lower orders come first, so a term is expanded before any other adds to it.
+            for term in terms_with[j]:
+                k, at = term.count(j), term.index(j)
+                value = polynomial[term] = polynomial[term] / self.unit[j] ** k
+                for dropped in range(1, k + 1):
+                    lower = term[:at] + term[at + dropped :]
+                    factor = math.comb(k, dropped) * (-self.origin[j]) ** dropped
+                    polynomial[lower] = polynomial[lower] + factor * value
         terms = [polynomial[term] for term in self._products]
         return np.vstack([*terms, coefficients[len(terms) :]]), polynomial[()]
 
