@@ -14,7 +14,7 @@ from app.learning.kernels.base import LOG2_E, MAX_EXPONENT, Kernel, exp2_neg, li
 # From a symmetric M, which it may overwrite, to Σ(M∘K)'s gradients in Z and in the kernel's shape.
 Pullback = Callable[[Array], tuple[Array, Array]]
 
-FEW_ROWS, MANY_FEATURES = 12, 48
+MANY_FEATURES = 48
 
 
 @dataclass(frozen=True)
@@ -157,10 +157,11 @@ def shares_of(logits: Array) -> Array:
 
 
 def _products(left: Array, right: Array) -> Array:
-    """left·rightᵀ. A few rows spend their time reading `right`, and lack most levels in it."""
-    if len(left) <= FEW_ROWS and left.shape[1] >= MANY_FEATURES:
+    """left·rightᵀ. Where levels outnumber the rows, most columns of `left` are all 0."""
+    n_rows, width = left.shape
+    if width >= max(MANY_FEATURES, n_rows) and 2 * np.count_nonzero(left[:1]) < width:
         used = left.any(axis=0).nonzero()[0]
-        if 2 * len(used) < left.shape[1]:
+        if 3 * len(used) < 2 * width:
             left, right = left[:, used], right.T[used].T
     products: Array = left @ right.T
     return products
