@@ -107,7 +107,7 @@ class Model:
 
     @cached_property
     def work_per_row(self) -> int:
-        return self.function.work_per_row + self.encoder.n_features
+        return self.input_map.work_per_row + self.function.work_per_row + self.encoder.n_features
 
     @cached_property
     def has_probabilities(self) -> bool:

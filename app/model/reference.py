@@ -71,7 +71,7 @@ class Reference:
             n_centres *= min(OVERLAP / n_leaves, 1)
             work = round(n_centres * (_kernel_work(function.kernel, width) + function.n_outputs))
         n_features = model.encoder.n_features + function.is_linear * len(function.coefficients)
-        return linking + work + FEATURE_WORK * n_features
+        return linking + work + model.input_map.work_per_row + FEATURE_WORK * n_features
 
     @cached_property
     def sample(self) -> Background:

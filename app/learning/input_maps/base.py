@@ -20,6 +20,11 @@ class InputMap:
         """How many values it holds for each row while it maps such features."""
         return int(X.dense.shape[1])
 
+    @property
+    def work_per_row(self) -> int:
+        """About how many arithmetic operations a row takes, beyond a few for each feature."""
+        return 0
+
     def feature_names(self, inputs: list[str]) -> list[str]:
         return inputs
 

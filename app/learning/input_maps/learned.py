@@ -48,6 +48,10 @@ class LearnedMap(InputMap):
     def dense_width(self, X: Features) -> int:
         return len(self.origin)
 
+    @property
+    def work_per_row(self) -> int:
+        return int(20 * self.starts.size + self.warped.size // 2)
+
     def export(self) -> dict[str, Any]:
         given = {k: v for k, v in super().export().items() if v is not None}
         return {"input_map": {k: np.ascontiguousarray(v) for k, v in given.items()}}
