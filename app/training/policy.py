@@ -20,8 +20,8 @@ COSTLY_KERNEL, COSTLY_ITERATION, COSTLY_DIRECT_RIDGE = 2000, 5000, 1_000_000
 
 # Ridge: the smaller of rows and features, up to which a decomposition beats iterating.
 DIRECT_WHEN_SPARSE, DIRECT_WHEN_DENSE = 2000, 6000
+DIRECT_FOR_NEWTON = 600  # when sparse. Each of its steps takes a decomposition of its own
 SMALL_DESIGN = 20_000  # values. Up to here the primal is as quick as the dual, and more exact
-UNEQUAL_SPREADS = 1e4  # beyond this ratio among columns, X·Xᵀ would drown the smaller ones
 MAX_EXPANSION = 20_000  # features of a basis whose degree is given
 MAX_TRIED_EXPANSION = 1500  # features of one whose degree is tuned
 MAX_WORK_FOR_A_TRY = 2e11  # rows × features², about a second

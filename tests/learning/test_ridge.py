@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.optimize import linprog, minimize
+from scipy.optimize import LinearConstraint, linprog, minimize
 from sklearn.linear_model import Ridge, RidgeClassifier, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
@@ -129,6 +129,26 @@ def test_a_classifiers_scores_equal_ridge_classifier(client, labels):
     right = np.count_nonzero(reply["predictions"] == y)
     assert record["metrics"]["error_rate"] == approx(1 - right / 150)
     assert np.trace(record["metrics"]["confusion_matrix"]) == approx(right)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("n, d", [(40, 150), (150, 110)])
+def test_absolute_loss_on_many_features_reaches_the_value_of_its_dual(client, n, d, intercept):
+    (X, y), alpha = linear_data(n, d, noise=2), 30
+    K = X @ X.T / (2 * alpha)
+    balanced = [LinearConstraint(np.ones(n), 0, 0)] * intercept
+    dual = minimize(
+        lambda c: (c @ K @ c / 2 - c @ y, K @ c - y),
+        np.zeros(n),
+        method="SLSQP",
+        jac=True,
+        bounds=[(-1, 1)] * n,
+        constraints=balanced,
+        options={"ftol": 1e-12, "maxiter": 1000},
+    )
+    record = fit(client, X, y, loss="absolute", alpha=alpha, fit_intercept=intercept, cv="none")
+    objective = n * record["empirical_risk"] + alpha * np.square(record["coefficients"]).sum()
+    assert objective == approx(-dual.fun, rel=1e-7)
 
 
 def test_a_log_target_is_answered_in_the_users_units(client):

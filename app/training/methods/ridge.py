@@ -14,7 +14,7 @@ from app.learning.selection.candidate import Candidate
 from app.learning.solvers.base import MAX_FACTORISATION, Shape, Solver
 from app.learning.solvers.linear.direct import DirectRidge
 from app.learning.solvers.linear.problem import LinearProblem
-from app.learning.solvers.linear.wide import WideRidge
+from app.learning.solvers.linear.wide import WideRidge, has_even_spreads
 from app.training import policy
 from app.training.data.training_data import TrainingData, by_column
 from app.training.methods.base import Method, SolverChoice
@@ -42,7 +42,9 @@ class Ridge(Method):
     def choose_solver(self, data: TrainingData, memory: int) -> SolverChoice:
         options, n, p = data.options, self.shape.n_rows, self.shape.width
         able = options.solvers_of(self.name)
-        small = policy.DIRECT_WHEN_SPARSE if self.shape.is_sparse else policy.DIRECT_WHEN_DENSE
+        small = policy.DIRECT_WHEN_DENSE
+        if self.shape.is_sparse:
+            small = policy.DIRECT_FOR_NEWTON if self.newton_bytes else policy.DIRECT_WHEN_SPARSE
         iterating = [kind for kind in able if kind.name != "direct"]
         kind = iterating[0] if iterating and min(n, p) > small else able[0]
         if kind is not able[0] and self._decomposition_pays(kind, small, memory):
@@ -116,14 +118,9 @@ class Ridge(Method):
 
 
 def _dual_is_safe(problem: LinearProblem) -> bool:
-    p, preview = problem.width, problem.rows.preview
-    if len(problem.rows) > p:  # a lower degree than the one that the solver was chosen for
+    if len(problem.rows) > problem.width:  # a lower degree than the one that it was chosen for
         return False
-    dense = problem.input_map(preview.X[:: max(len(preview) // 16, 1)]).dense
-    spread = np.ptp(dense, axis=0) / problem.scale[: dense.shape[1]]
-    spread = np.concatenate([spread[spread > 0], np.ones(p - dense.shape[1])])
-    is_even = not len(spread) or spread.max() < policy.UNEQUAL_SPREADS * np.median(spread)
-    return p > MAX_FACTORISATION or bool(is_even)
+    return problem.width > MAX_FACTORISATION or has_even_spreads(problem)
 
 
 def _width(data: TrainingData, degree: int | None) -> int:

@@ -5,13 +5,16 @@ Minimise Σ w(u + v) + α‖β‖² with y − f = u − v and u, v ≥ 0. The d
 fit with weights 1/2q, where q = u/(w − d) + v/(w + d). Some twenty steps reach the optimum.
 """
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from app.learning.arrays import Array
-from app.learning.functions.base import DecisionFunction
+from app.learning.functions.base import DecisionFunction, Function
 from app.learning.functions.linear import LinearFunction
+from app.learning.linalg.cholesky import PanelCholesky
 from app.learning.solvers.alphas import (
     grid_around,
     per_output,
@@ -23,9 +26,12 @@ from app.learning.solvers.base import (
 )
 from app.learning.solvers.linear.direct import DirectRidge
 from app.learning.solvers.linear.problem import LinearProblem, LinearSolver
+from app.learning.solvers.linear.wide import WideRidge, has_even_spreads
 from app.system import progress
 
 MAX_STEPS = 100
+# Beyond so many features a step takes a plain Cholesky factor, and the next makes up for its error.
+NARROW = 100
 
 
 class LeastAbsolute(LinearSolver):
@@ -63,13 +69,35 @@ class LeastAbsolute(LinearSolver):
 
     def _ridge(self, Y: Array, weights: Array, alpha: float) -> tuple[LinearFunction, Array]:
         problem = replace(self.problem, rows=replace(self.rows, Y=Y, w=weights))
-        function = (
-            DirectRidge(problem, self.settings)
-            .solve(np.array([[alpha]]), low_precision=True)
-            .function
-        )
+        function = None
+        if alpha > 0 and problem.width > NARROW:
+            with suppress(np.linalg.LinAlgError):
+                if len(Y) > problem.width:
+                    function = _by_primal(problem, alpha)
+                elif self._has_even_spreads:
+                    function = self._by_dual(Y, weights, alpha)
+        if function is None:
+            solver = DirectRidge(problem, self.settings)
+            function = solver.solve(np.array([[alpha]]), low_precision=True).function
         assert isinstance(function, LinearFunction)
         return function, DecisionFunction(problem.input_map, function)(self.rows.X)
+
+    @cached_property
+    def _has_even_spreads(self) -> bool:
+        return has_even_spreads(self.problem)
+
+    @cached_property
+    def _dual(self) -> tuple[WideRidge, Array]:
+        """And the rows' products, which no weight changes."""
+        wide = WideRidge(self.problem, self.settings)
+        return wide, wide.kernel_matrix()
+
+    def _by_dual(self, Y: Array, weights: Array, alpha: float) -> Function:
+        """(K + α/w)·c + b = y, with Σc = 0 for an intercept."""
+        wide, K = self._dual
+        solved = _solved(K, alpha / weights, np.column_stack([np.ones(len(Y)), Y]))
+        intercept = self.problem.intercept * solved[:, 1:].sum(axis=0) / solved[:, 0].sum()
+        return wide.function(solved[:, 1:] - np.outer(solved[:, 0], intercept), intercept)
 
     def _solve_one(self, y: Array, alpha: float, tol: float) -> tuple[LinearFunction, int]:
         w = self.rows.w
@@ -111,6 +139,22 @@ class LeastAbsolute(LinearSolver):
                 intercept=(1 - length) * function.intercept + parts.intercept @ mix,
             )
         return function, MAX_STEPS
+
+
+def _by_primal(problem: LinearProblem, alpha: float) -> Function:
+    moments = problem.moments
+    return moments.function(_solved(moments.xx, alpha * problem.scale**2, moments.xy))
+
+
+def _solved(A: Array, diagonal: Array, B: Array) -> Array:
+    """(A + diag(diagonal))⁻¹ B."""
+
+    def panel(columns: slice) -> Array:
+        below = A[columns.start :, columns].copy()
+        below[np.diag_indices(below.shape[1])] += diagonal[columns]
+        return below
+
+    return PanelCholesky(len(A), panel, 0).solve(B)
 
 
 def _longest_step(*positives: tuple[Array, Array]) -> float:

@@ -13,6 +13,16 @@ from app.learning.solvers.linear.problem import LinearProblem, LinearSolver
 from app.learning.solvers.linear.qr import QRFactor
 from app.learning.solvers.path import RidgePath
 
+UNEQUAL_SPREADS = 1e4  # beyond this ratio among columns, X·Xᵀ would drown the smaller ones
+
+
+def has_even_spreads(problem: LinearProblem) -> bool:
+    preview = problem.rows.preview
+    dense = problem.input_map(preview.X[:: max(len(preview) // 16, 1)]).dense
+    spread = np.ptp(dense, axis=0) / problem.scale[: dense.shape[1]]
+    spread = np.concatenate([spread[spread > 0], np.ones(problem.width - dense.shape[1])])
+    return not len(spread) or bool(spread.max() < UNEQUAL_SPREADS * np.median(spread))
+
 
 class WideRidge(DualSpectral[LinearProblem], LinearSolver):
     @classmethod
