@@ -69,15 +69,18 @@ class Contestant:
                 )
             return self.model.targets.encode(labels, strict=False)
 
-    def losses(self, table: Table, Y: Array, w: Array) -> Array:
+    def losses(self, table: Table, Y: Array, w: Array, is_all: bool) -> Array:
         model, is_known = self.model, ~np.isnan(Y[:, 0])
         with naming(self.ref):
             prediction = model.predict(table)
         for notice in prediction.warnings:
             self._notices.setdefault(notice.code, notice)
         values = model.link(prediction.scores)
-        if is_known.all() and model.fingerprint is not None:
-            self._add_to_fingerprint(table, Y, w, Fingerprint(model.fingerprint).n_rows)
+        if is_known.all() and self._could_be_training_rows(len(w), is_all):
+            more = Fingerprint.of(schema_of(model.encoder), table, model.targets, Y, w)
+            self._fingerprint = more if self._fingerprint is None else self._fingerprint + more
+        else:
+            self._fingerprint = None
         if is_known.any():
             self._note(Y[is_known], w[is_known], prediction.scores[is_known], values[is_known])
         if not model.has_probabilities:
@@ -123,12 +126,13 @@ class Contestant:
     def _n_scores(self) -> int:
         return self.model.function.n_outputs
 
-    def _add_to_fingerprint(self, table: Table, Y: Array, w: Array, n_trained: int) -> None:
-        if len(w) + (self._sums.n_rows if self._sums else 0) > n_trained:
-            self._fingerprint = None  # So many cannot be the training rows.
-            return
-        more = Fingerprint.of(schema_of(self.model.encoder), table, self.model.targets, Y, w)
-        self._fingerprint = more if self._fingerprint is None else self._fingerprint + more
+    def _could_be_training_rows(self, n_more: int, is_all: bool) -> bool:
+        """By their number, which mostly spares the work of a fingerprint."""
+        if self.model.fingerprint is None:
+            return False
+        n_rows = n_more + (self._sums.n_rows if self._sums else 0)
+        n_trained = Fingerprint(self.model.fingerprint).n_rows
+        return n_rows == n_trained if is_all else n_rows <= n_trained
 
     def _note(self, Y: Array, w: Array, scores: Array, values: Array) -> None:
         self._origin = Y[0].copy() if self._origin is None else self._origin
@@ -174,7 +178,8 @@ class Contest:
             )
 
     @np.errstate(all="ignore")  # overflow is caught in the results
-    def add(self, data: Dataset) -> None:
+    def add(self, data: Dataset, is_all: bool = False) -> None:
+        """`is_all` says that no other block comes."""
         truths = [each.true_values(data) for each in self._contestants]
         w = np.ones(data.X.n_rows) if data.weights is None else data.weights
         is_read = np.array([np.isfinite(Y).all(axis=1) for Y in truths])
@@ -191,7 +196,7 @@ class Contest:
         if not is_classifier:
             self._require_same_values(table, truths)
         pairs = zip(self._contestants, truths, strict=True)
-        losses = np.column_stack([each.losses(table, Y, w) for each, Y in pairs])
+        losses = np.column_stack([each.losses(table, Y, w, is_all) for each, Y in pairs])
         self._by_row = _joined(self._by_row, self._n_rows + np.arange(len(w)), w, losses)
         try:
             if (keys := self._units(table)) is not None:

@@ -49,8 +49,8 @@ def evaluate(monitor: BudgetedMonitor, payload: Payload, settings: Settings) -> 
     contest = Contest([(each.ref, each.model) for each in stored])
     if not options.target:
         contest.require_same_targets(has_y=data is not None and data.y is not None)
-    for block in _blocks(payload, data, options, stored, settings, monitor):
-        contest.add(_with_targets(block, options.target) if options.target else block)
+    for block, is_all in _blocks(payload, data, options, stored, settings, monitor):
+        contest.add(_with_targets(block, options.target) if options.target else block, is_all)
     return contest.comparison()
 
 
@@ -59,7 +59,7 @@ def drift(monitor: BudgetedMonitor, payload: Payload, settings: Settings, ref: s
     watch = Watch(stored.ref, stored.model)
     data, fields = payload.open(monitor, needs_no_option=True)
     options = validated(DriftOptions, fields)
-    for block in _blocks(payload, data, options, [stored], settings, monitor):
+    for block, _ in _blocks(payload, data, options, [stored], settings, monitor):
         watch.add(block)
     return watch.drift()
 
@@ -71,15 +71,15 @@ def _blocks(
     models: list[StoredModel],
     settings: Settings,
     monitor: BudgetedMonitor,
-) -> Iterator[Dataset]:
-    """The rows with their weights, in blocks that the hungriest model can predict."""
+) -> Iterator[tuple[Dataset, bool]]:
+    """Weighted rows in blocks that the hungriest model can predict, and whether that is all."""
     files = None if options.source is None else resolve_source(options.source, settings.data_dir)
     parts = payload.parts(data, options, monitor, files=files, at_once=WHOLE_FILE_BYTES)
     memory = _hungriest(models, parts[0].read())
     is_few = len(parts) == 1 and parts[0].read().X.n_rows * len(models) <= LOSSES_AT_ONCE
     rows = memory.book(parts[0].read() if is_few else parts, monitor)
     for block in [rows] if isinstance(rows, Dataset) else rows:
-        yield replace(block, weights=block.weights_from(options.sample_weight))
+        yield replace(block, weights=block.weights_from(options.sample_weight)), block is rows
 
 
 def _hungriest(models: list[StoredModel], rows: Dataset) -> ReplyMemory:
