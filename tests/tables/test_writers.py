@@ -1,11 +1,12 @@
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from app.errors import Invalid
+from app.errors import Invalid, explain
 from app.tables.io.writers import write_arrow, write_csv
 from tests.tables.formats import from_csv, from_json, written
 
@@ -65,3 +66,11 @@ def test_an_arrow_file_keeps_json_types(n):
 def test_keep_is_checked(name, message):
     with pytest.raises(Invalid, match=message):
         written(write_csv, {"p": [1]}, from_json({"p": [1]}), [name])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="There is no /dev/full.")
+@pytest.mark.parametrize("write", [write_csv, write_arrow])
+def test_a_full_disk_is_told_as_such(write):
+    with Path("/dev/full").open("wb", 0) as full, pytest.raises(OSError) as failure:
+        write(full, {"p": np.arange(1e5)}, first=write is write_arrow)
+    assert explain(failure.value).status == 507

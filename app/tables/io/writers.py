@@ -39,8 +39,9 @@ def write_csv(
     if first:
         output.write(_header([each.name for each in cells]))
     safe = [_defused(each) if each.dtype == pl.String else each for each in cells]
-    output.flush()  # Polars writes to a file's descriptor.
-    pl.DataFrame(safe).write_csv(output, include_header=False)
+    # Not straight to the output, since Polars would hide that a failure is a full disk.
+    pl.DataFrame(safe).write_csv(chunk := io.BytesIO(), include_header=False)
+    output.write(chunk.getvalue())
 
 
 def _few_floats(columns: list[Any]) -> bytes | None:
@@ -82,11 +83,8 @@ def write_arrow(
 
     frame = pl.DataFrame(_gather(columns, source, keep, in_chunks=not (first and last)))
     write = frame.write_ipc if file else frame.write_ipc_stream
-    if first and last:
-        write(output, compat_level=pl.CompatLevel.oldest())
-        return
     write(chunk := io.BytesIO(), compat_level=pl.CompatLevel.oldest())
-    data = chunk.getbuffer()
+    data = memoryview(chunk.getvalue())
     # A stream starts with a marker, the length of its schema, and the schema.
     start = 0 if first else 8 + int.from_bytes(data[4:8], "little")
     output.write(data[start : None if last else -len(END_OF_STREAM)])
