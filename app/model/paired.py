@@ -56,7 +56,8 @@ class Losses:
             return difference, "unclear"
         if error > 0:
             freedom = max(1 / (weights @ weights) - 1, 1)
-            t, skew = gap / error, (scaled := deviations / error) @ np.square(scaled)
+            t, scaled = gap / error, deviations / error
+            skew = scaled @ np.square(scaled)
             # Losses are skewed, which makes t too bold on one side. Hall's cubic undoes that.
             unskewed = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
             if min(abs(t), abs(unskewed)) <= stdtrit(freedom, (1 + CONFIDENCE) / 2):

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from app.learning.arrays import Array
+from app.learning.data.rows import Rows
 from app.learning.functions.base import DecisionFunction, Function
 from app.learning.functions.linear import LinearFunction
 from app.learning.linalg.cholesky import PanelCholesky
@@ -69,35 +70,31 @@ class LeastAbsolute(LinearSolver):
 
     def _ridge(self, Y: Array, weights: Array, alpha: float) -> tuple[LinearFunction, Array]:
         problem = replace(self.problem, rows=replace(self.rows, Y=Y, w=weights))
-        function = None
-        if alpha > 0 and problem.width > NARROW:
-            with suppress(np.linalg.LinAlgError):
-                if len(Y) > problem.width:
-                    function = _by_primal(problem, alpha)
-                elif self._has_even_spreads:
-                    function = self._by_dual(Y, weights, alpha)
+        function = self._by_cholesky(problem, alpha)
         if function is None:
             solver = DirectRidge(problem, self.settings)
             function = solver.solve(np.array([[alpha]]), low_precision=True).function
         assert isinstance(function, LinearFunction)
         return function, DecisionFunction(problem.input_map, function)(self.rows.X)
 
-    @cached_property
-    def _has_even_spreads(self) -> bool:
-        return has_even_spreads(self.problem)
+    def _by_cholesky(self, problem: LinearProblem, alpha: float) -> Function | None:
+        """None where that would gain little, or lose too many digits."""
+        if alpha == 0 or problem.width <= NARROW:
+            return None
+        with suppress(np.linalg.LinAlgError):
+            if len(self.rows) > problem.width:
+                return _by_primal(problem, alpha)
+            if self._dual is not None:
+                return _by_dual(*self._dual, problem.rows.collect(), alpha)
+        return None
 
     @cached_property
-    def _dual(self) -> tuple[WideRidge, Array]:
-        """And the rows' products, which no weight changes."""
+    def _dual(self) -> tuple[WideRidge, Array] | None:
+        """With the rows' products, which no weight changes."""
+        if not has_even_spreads(self.problem):
+            return None
         wide = WideRidge(self.problem, self.settings)
         return wide, wide.kernel_matrix()
-
-    def _by_dual(self, Y: Array, weights: Array, alpha: float) -> Function:
-        """(K + α/w)·c + b = y, with Σc = 0 for an intercept."""
-        wide, K = self._dual
-        solved = _solved(K, alpha / weights, np.column_stack([np.ones(len(Y)), Y]))
-        intercept = self.problem.intercept * solved[:, 1:].sum(axis=0) / solved[:, 0].sum()
-        return wide.function(solved[:, 1:] - np.outer(solved[:, 0], intercept), intercept)
 
     def _solve_one(self, y: Array, alpha: float, tol: float) -> tuple[LinearFunction, int]:
         w = self.rows.w
@@ -144,6 +141,13 @@ class LeastAbsolute(LinearSolver):
 def _by_primal(problem: LinearProblem, alpha: float) -> Function:
     moments = problem.moments
     return moments.function(_solved(moments.xx, alpha * problem.scale**2, moments.xy))
+
+
+def _by_dual(wide: WideRidge, K: Array, rows: Rows, alpha: float) -> Function:
+    """(K + α/w)·c + b = y, with Σc = 0 for an intercept."""
+    solved = _solved(K, alpha / rows.w, np.column_stack([np.ones(len(rows)), rows.Y]))
+    intercept = wide.intercept * solved[:, 1:].sum(axis=0) / solved[:, 0].sum()
+    return wide.function(solved[:, 1:] - np.outer(solved[:, 0], intercept), intercept)
 
 
 def _solved(A: Array, diagonal: Array, B: Array) -> Array:

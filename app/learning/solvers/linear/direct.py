@@ -119,14 +119,19 @@ class DirectRidge(LinearSolver):
         from scipy.linalg import cho_factor, cho_solve
 
         factor, scale = self.factor, self.problem.scale
-        benign = len(factor.R) == len(scale) and factor.min_pivot >= WELL_CONDITIONED
-        is_damped = alphas.min() > FIRM_PENALTY * np.square(factor.R / scale).sum()
-        if alphas.size > 1 or not (benign or is_damped) or "svd" in vars(self):
+        if alphas.size > 1 or "svd" in vars(self) or not self._is_benign(alphas.item()):
             return self.svd.coefficients(alphas)
         # One alpha does not pay for a decomposition.
         penalised = factor.R.T @ factor.R + np.diag(np.minimum(alphas.item() * scale**2, 1e300))
         coefficients: Array = cho_solve(cho_factor(penalised), factor.R.T @ factor.QY)
         return coefficients
+
+    def _is_benign(self, alpha: float) -> bool:
+        """Whether the columns, or else the penalty, keep the system well conditioned."""
+        factor, scale = self.factor, self.problem.scale
+        if len(factor.R) == len(scale) and factor.min_pivot >= WELL_CONDITIONED:
+            return True
+        return bool(alpha > FIRM_PENALTY * np.square(factor.R / scale).sum())
 
     def _refined(self, function: LinearFunction, alphas: Array, dtype: Precision) -> LinearFunction:
         """One Newton step, from a gradient summed over the rows themselves in `dtype`."""
